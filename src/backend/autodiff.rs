@@ -1,0 +1,122 @@
+//! The CPU's free energy as one node of Burn's autodiff graph.
+
+use std::sync::Arc;
+
+use burn::prelude::{Backend, Tensor};
+use burn::tensor::TensorPrimitive;
+use burn::tensor::ops::FloatTensor;
+use burn_autodiff::Autodiff;
+use burn_autodiff::checkpoint::base::Checkpointer;
+use burn_autodiff::checkpoint::strategy::NoCheckpointing;
+use burn_autodiff::grads::Gradients;
+use burn_autodiff::ops::{Backward, Ops as Step, OpsKind};
+use burn_ndarray::{NdArray, NdArrayDevice};
+use ndarray::Array3;
+
+use super::cpu::Cpu;
+use super::{Gaussian, Link, Ops, Plain, Side};
+use crate::kernel::{Energy, Isa, Response};
+use crate::rng::Key;
+
+type Tracked = Autodiff<NdArray>;
+type Values = Tensor<Tracked, 3>;
+
+pub static OPS: &dyn Ops<Tracked> = &Cpu { isa: Isa::new };
+
+fn primitive<B: Backend>(tensor: Tensor<B, 3>) -> FloatTensor<B> {
+    tensor.into_primitive().tensor()
+}
+
+fn wrap<B: Backend>(primitive: FloatTensor<B>) -> Tensor<B, 3> {
+    Tensor::from_primitive(TensorPrimitive::Float(primitive))
+}
+
+fn inner(link: &Link<Tracked>) -> Link<NdArray> {
+    let side = |side: &Side<Tracked>| Side {
+        bias: side.bias.clone().inner(),
+        offset: side.offset.clone().inner(),
+        levels: side.levels,
+    };
+    Link {
+        weight: link.weight.clone().inner(),
+        source: side(&link.source),
+        target: side(&link.target),
+    }
+}
+
+/// A draw has no gradient, so it takes the tuned path. A mean has one, and takes the plain path.
+impl Ops<Tracked> for Cpu {
+    fn upload(&self, values: Array3<f32>, device: &NdArrayDevice) -> Values {
+        Tensor::from_inner(Ops::<NdArray>::upload(self, values, device))
+    }
+
+    fn respond(&self, link: &Link<Tracked>, states: Values, response: Response) -> Values {
+        match response {
+            Response::Mean => Plain.respond(link, states, response),
+            Response::Draw(_) => {
+                Tensor::from_inner(self.respond(&inner(link), states.inner(), response))
+            }
+        }
+    }
+
+    fn respond_to_gaussian(
+        &self,
+        link: &Link<Tracked>,
+        gaussian: &Gaussian<Tracked>,
+        rows: usize,
+        key: Key,
+        response: Response,
+    ) -> Values {
+        if let Response::Mean = response {
+            return Plain.respond_to_gaussian(link, gaussian, rows, key, response);
+        }
+        let gaussian =
+            Gaussian { mean: gaussian.mean.clone().inner(), root: gaussian.root.clone().inner() };
+        Tensor::from_inner(self.respond_to_gaussian(&inner(link), &gaussian, rows, key, response))
+    }
+
+    fn free_energy(&self, link: &Link<Tracked>, parts: &[Values]) -> Values {
+        // The kernel differentiates with respect to the weight and the biases alone.
+        let mut constants = parts.iter().chain([&link.source.offset, &link.target.offset]);
+        let suits_kernel =
+            constants.all(|tensor| primitive(tensor.clone()).node.requirement.is_none());
+        let states: Vec<_> = parts.iter().map(|part| part.clone().inner()).collect();
+        let Some((out, energies)) =
+            suits_kernel.then(|| self.forward(&inner(link), &states)).flatten()
+        else {
+            return Plain.free_energy(link, parts);
+        };
+        let parents = [&link.weight, &link.source.bias, &link.target.bias]
+            .map(|tensor| primitive(tensor.clone()).node);
+        wrap(match FreeEnergy.prepare::<NoCheckpointing>(parents).compute_bound().stateful() {
+            OpsKind::Tracked(step) => {
+                step.finish((Arc::new(energies), link.weight.dims()), primitive(out))
+            }
+            OpsKind::UnTracked(step) => step.finish(primitive(out)),
+        })
+    }
+
+    fn uses_pool(&self) -> bool {
+        true
+    }
+}
+
+#[derive(Debug)]
+struct FreeEnergy;
+
+impl Backward<NdArray, 3> for FreeEnergy {
+    /// What each repeat's forward pass kept, and the weight's shape.
+    type State = (Arc<Vec<Energy>>, [usize; 3]);
+
+    fn backward(self, step: Step<Self::State, 3>, gradients: &mut Gradients, _: &mut Checkpointer) {
+        let (energies, shape) = step.state;
+        let upstream = wrap(gradients.consume::<NdArray>(&step.node));
+        for (parent, gradient) in
+            step.parents.into_iter().zip(Cpu::backward(&energies, shape, upstream))
+        {
+            if let Some(parent) = parent {
+                gradients.register::<NdArray>(parent.id, primitive(gradient));
+            }
+        }
+    }
+}

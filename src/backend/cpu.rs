@@ -1,0 +1,201 @@
+//! The operations on burn-ndarray, by the fused kernels.
+
+use burn::prelude::Tensor;
+use burn::tensor::{DType, TensorPrimitive};
+use burn_ndarray::{NdArray, NdArrayDevice, NdArrayTensor};
+use ndarray::{ArcArray, Array3, ArrayViewMut2, Axis, Ix3};
+
+use super::{Gaussian, Link, Ops, Plain};
+use crate::kernel::{BitMatrix, Energy, Gradient, Isa, Levels, Projection, Response, share};
+use crate::rng::Key;
+
+pub static OPS: &dyn Ops<NdArray> = &Cpu { isa: Isa::new };
+
+type Values = Tensor<NdArray, 3>;
+type Array = ArcArray<f32, Ix3>;
+
+#[derive(Clone, Copy)]
+pub struct Cpu {
+    pub isa: fn() -> Isa,
+}
+
+/// Shares a tensor's memory, whatever its layout.
+fn array(tensor: Values) -> Array {
+    match tensor.cast(DType::F32).into_primitive().tensor() {
+        NdArrayTensor::F32(storage) => {
+            storage.into_shared().into_dimensionality().expect("three axes")
+        }
+        _ => unreachable!("just cast"),
+    }
+}
+
+fn row_major(tensor: Values) -> Array {
+    let array = array(tensor);
+    if array.is_standard_layout() {
+        array
+    } else {
+        array.as_standard_layout().into_owned().into_shared()
+    }
+}
+
+/// One repeat of a row-major array.
+fn slice(array: &Array, repeat: usize) -> &[f32] {
+    array.index_axis(Axis(0), repeat).to_slice().expect("row-major")
+}
+
+/// Unlike one from `Tensor::from_data`, which copies, this tensor is cloned by reference.
+fn tensor(array: Array3<f32>) -> Values {
+    Tensor::from_primitive(TensorPrimitive::Float(array.into_dyn().into_shared().into()))
+}
+
+/// A [`Link`] in host memory.
+struct Arrays {
+    isa: Isa,
+    weight: Array,
+    source_offset: Array,
+    target_bias: Array,
+    source: Levels,
+    target: Levels,
+}
+
+impl Arrays {
+    fn new(isa: Isa, link: &Link<NdArray>) -> Self {
+        Self {
+            isa,
+            weight: array(link.weight.clone()),
+            source_offset: row_major(link.source.offset.clone()),
+            target_bias: row_major(link.target.bias.clone()),
+            source: link.source.levels,
+            target: link.target.levels,
+        }
+    }
+
+    /// Fills a tensor of `rows` by `columns` a repeat at a time, and collects what else each gives.
+    fn each_repeat<T: Send>(
+        &self,
+        [rows, columns]: [usize; 2],
+        run: impl Fn(usize, Projection, ArrayViewMut2<f32>) -> Option<T> + Send + Sync,
+    ) -> Option<(Values, Vec<T>)> {
+        let mut out = Array3::zeros((self.weight.len_of(Axis(0)), rows, columns));
+        let rest = share(
+            out.outer_iter_mut().enumerate().collect(),
+            rows * self.weight.len(),
+            |(repeat, out)| {
+                let projection = Projection {
+                    isa: self.isa,
+                    weight: self.weight.index_axis(Axis(0), repeat),
+                    source_offset: slice(&self.source_offset, repeat),
+                    target_bias: slice(&self.target_bias, repeat),
+                    source: self.source,
+                    target: self.target,
+                };
+                run(repeat, projection, out)
+            },
+        );
+        Some((tensor(out), rest.into_iter().collect::<Option<_>>()?))
+    }
+
+    fn pack(&self, parts: &[Array], repeat: usize) -> Option<BitMatrix> {
+        let parts: Vec<_> = parts.iter().map(|part| slice(part, repeat)).collect();
+        BitMatrix::pack(self.isa, &parts, self.weight.len_of(Axis(1)), self.source)
+    }
+}
+
+impl Cpu {
+    /// The free energy and what its gradient needs, if the states are all at the two levels.
+    pub fn forward(self, link: &Link<NdArray>, parts: &[Values]) -> Option<(Values, Vec<Energy>)> {
+        let arrays = Arrays::new((self.isa)(), link);
+        let parts: Vec<_> = parts.iter().cloned().map(row_major).collect();
+        let (source_bias, target_offset) =
+            (row_major(link.source.bias.clone()), row_major(link.target.offset.clone()));
+        let rows = parts.iter().map(|part| part.len_of(Axis(1))).sum();
+        arrays.each_repeat([rows, 1], |repeat, projection, out| {
+            let (states, out) =
+                (arrays.pack(&parts, repeat)?, out.into_slice().expect("row-major"));
+            Some(Energy::new(
+                &projection,
+                slice(&source_bias, repeat),
+                slice(&target_offset, repeat),
+                states,
+                out,
+            ))
+        })
+    }
+
+    /// The gradients of the weight, source bias and target bias, given that of the free energy.
+    pub fn backward(
+        energies: &[Energy],
+        [repeats, sources, targets]: [usize; 3],
+        upstream: Values,
+    ) -> [Values; 3] {
+        let upstream = row_major(upstream);
+        let mut gradients = [(sources, targets), (1, sources), (1, targets)]
+            .map(|(rows, columns)| Array3::zeros((repeats, rows, columns)));
+        let [weight, source_bias, target_bias] = &mut gradients;
+        let biases = source_bias.rows_mut().into_iter().zip(target_bias.rows_mut());
+        let outs =
+            weight.outer_iter_mut().zip(biases).map(|(weight, (source_bias, target_bias))| {
+                Gradient {
+                    weight,
+                    source_bias: source_bias.into_slice().expect("row-major"),
+                    target_bias: target_bias.into_slice().expect("row-major"),
+                }
+            });
+        share(outs.enumerate().collect(), upstream.len() * sources * targets, |(repeat, out)| {
+            energies[repeat].gradient(slice(&upstream, repeat), out);
+        });
+        gradients.map(tensor)
+    }
+}
+
+/// States with other values than the two levels, such as means, take the plain path.
+impl Ops<NdArray> for Cpu {
+    fn upload(&self, values: Array3<f32>, _: &NdArrayDevice) -> Values {
+        tensor(values)
+    }
+
+    fn respond(&self, link: &Link<NdArray>, states: Values, response: Response) -> Values {
+        let (arrays, parts) = (Arrays::new((self.isa)(), link), [row_major(states.clone())]);
+        let tuned = arrays.each_repeat(
+            [states.dims()[1], link.weight.dims()[2]],
+            |repeat, projection, out| {
+                projection.respond(
+                    &arrays.pack(&parts, repeat)?,
+                    response.skip_repeats(repeat),
+                    out,
+                );
+                Some(())
+            },
+        );
+        tuned.map_or_else(|| Plain.respond(link, states, response), |(out, _)| out)
+    }
+
+    fn respond_to_gaussian(
+        &self,
+        link: &Link<NdArray>,
+        gaussian: &Gaussian<NdArray>,
+        rows: usize,
+        key: Key,
+        response: Response,
+    ) -> Values {
+        let (mean, root) = (
+            row_major(gaussian.mean.clone().unsqueeze()),
+            row_major(gaussian.root.clone().unsqueeze()),
+        );
+        let arrays = Arrays::new((self.isa)(), link);
+        let tuned = arrays.each_repeat([rows, link.weight.dims()[2]], |repeat, projection, out| {
+            let (key, response) = (key.skip_repeats(repeat), response.skip_repeats(repeat));
+            projection.respond_to_gaussian(slice(&mean, 0), slice(&root, 0), key, response, out);
+            Some(())
+        });
+        tuned.expect("no repeat declines").0
+    }
+
+    fn free_energy(&self, link: &Link<NdArray>, parts: &[Values]) -> Values {
+        self.forward(link, parts).map_or_else(|| Plain.free_energy(link, parts), |(out, _)| out)
+    }
+
+    fn uses_pool(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,133 @@
+//! The backend extension: the few coarse operations that everything else is built from.
+//!
+//! [`ops`] picks the tuned implementation for a backend that has one, and plain tensor code for any
+//! other, so the public bound stays `B: Backend`. Burn's internals appear in this module alone.
+//!
+//! Every tensor here has a leading axis of independent repeats.
+
+#[cfg(feature = "ndarray")]
+mod autodiff;
+#[cfg(feature = "ndarray")]
+mod cpu;
+mod plain;
+#[cfg(test)]
+mod tests;
+
+use std::any::Any;
+
+use burn::prelude::{Backend, Tensor};
+use ndarray::Array3;
+
+use crate::kernel::{Distribution, Isa, Levels, Response};
+use crate::rng::Key;
+use plain::Plain;
+
+/// A layer as the operations see it. Its bias and offset are `[repeats, 1, units]`.
+#[derive(Clone, Debug)]
+pub struct Side<B: Backend> {
+    pub bias: Tensor<B, 3>,
+    pub offset: Tensor<B, 3>,
+    pub levels: Levels,
+}
+
+/// A model seen from one layer. The fields on the other are `(states − offset) × weight + bias`.
+#[derive(Clone, Debug)]
+pub struct Link<B: Backend> {
+    /// `[repeats, source, target]`
+    pub weight: Tensor<B, 3>,
+    pub source: Side<B>,
+    pub target: Side<B>,
+}
+
+impl<B: Backend> Link<B> {
+    /// The same model seen from the other layer.
+    pub fn reversed(&self) -> Self {
+        Self {
+            weight: self.weight.clone().swap_dims(1, 2),
+            source: self.target.clone(),
+            target: self.source.clone(),
+        }
+    }
+}
+
+/// The distribution of `mean + z × root` for standard normal z, which all repeats share.
+#[derive(Clone, Debug)]
+pub struct Gaussian<B: Backend> {
+    /// `[units]`
+    pub mean: Tensor<B, 1>,
+    /// `[rank, units]`
+    pub root: Tensor<B, 2>,
+}
+
+/// The operations. States are `[repeats, rows, units]`, with at least one row.
+pub trait Ops<B: Backend>: Sync {
+    /// A tensor of host values.
+    fn upload(&self, values: Array3<f32>, device: &B::Device) -> Tensor<B, 3>;
+
+    /// The target layer's means or draws, given `states` of the source layer.
+    fn respond(&self, link: &Link<B>, states: Tensor<B, 3>, response: Response) -> Tensor<B, 3>;
+
+    /// The same, given `rows` draws from `gaussian` in place of states.
+    fn respond_to_gaussian(
+        &self,
+        link: &Link<B>,
+        gaussian: &Gaussian<B>,
+        rows: usize,
+        key: Key,
+        response: Response,
+    ) -> Tensor<B, 3>;
+
+    /// The free energy, `[repeats, rows, 1]`, of the rows of each of `parts` in turn.
+    fn free_energy(&self, link: &Link<B>, parts: &[Tensor<B, 3>]) -> Tensor<B, 3>;
+
+    /// Whether the operations run on this process's thread pool.
+    fn uses_pool(&self) -> bool {
+        false
+    }
+}
+
+/// The fastest implementation for `B`.
+pub fn ops<B: Backend>() -> &'static dyn Ops<B> {
+    let tuned: &[&dyn Any] = &[
+        #[cfg(feature = "ndarray")]
+        &cpu::OPS,
+        #[cfg(feature = "ndarray")]
+        &autodiff::OPS,
+    ];
+    tuned.iter().find_map(|ops| ops.downcast_ref::<&dyn Ops<B>>()).copied().unwrap_or(&Plain)
+}
+
+/// Runs many operations from inside the thread pool, which spares each of them a hand-over.
+pub fn in_pool<B: Backend, T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    if ops::<B>().uses_pool() { rayon::scope(|_| work()) } else { work() }
+}
+
+/// A tensor of row-major values.
+pub fn upload<B: Backend>(values: Vec<f32>, shape: [usize; 3], device: &B::Device) -> Tensor<B, 3> {
+    ops().upload(Array3::from_shape_vec(shape, values).expect("a value for each place"), device)
+}
+
+/// A tensor's values in row-major order.
+pub fn download<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Vec<f32> {
+    tensor.into_data().convert::<f32>().into_vec().expect("just converted")
+}
+
+/// The draws that `key` names, which are the same on every backend.
+pub fn random<B: Backend>(
+    distribution: Distribution,
+    key: Key,
+    shape: [usize; 3],
+    device: &B::Device,
+) -> Tensor<B, 3> {
+    let mut draws = Array3::zeros(shape);
+    for (repeat, draws) in draws.outer_iter_mut().enumerate() {
+        distribution.fill(Isa::new(), key.skip_repeats(repeat), draws);
+    }
+    ops().upload(draws, device)
+}
+
+/// The same tensor, made cheap to clone. burn-ndarray copies one from a record at every clone.
+pub fn shareable<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Tensor<B, D> {
+    let (shape, device) = (tensor.dims(), tensor.device());
+    upload(download(tensor), [1, 1, shape.iter().product()], &device).reshape(shape)
+}

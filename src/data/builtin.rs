@@ -1,0 +1,61 @@
+//! The data sets inside the binary. `datasets/README.md` has their source and format.
+
+use std::io::Read;
+
+use flate2::read::GzDecoder;
+
+use super::Dataset;
+use crate::kernel::BitMatrix;
+
+const SETS: [(&str, fn() -> Dataset); 2] = [
+    ("mnist", || digits(include_bytes!("../../datasets/mnist-train.bits.gz"))),
+    ("mnist-test", || digits(include_bytes!("../../datasets/mnist-test.bits.gz"))),
+];
+
+pub fn names() -> Vec<&'static str> {
+    SETS.iter().map(|(name, _)| *name).collect()
+}
+
+pub fn load(name: &str) -> Option<Dataset> {
+    SETS.iter().find(|(known, _)| *known == name).map(|(_, load)| load())
+}
+
+fn digits(compressed: &[u8]) -> Dataset {
+    const SIDE: usize = 28;
+    let mut bytes = Vec::new();
+    GzDecoder::new(compressed).read_to_end(&mut bytes).expect("the embedded file is whole");
+    let mut bits = BitMatrix::new(SIDE * SIDE);
+    for image in bytes.chunks(SIDE * SIDE / 8) {
+        bits.push_words(
+            image
+                .chunks(8)
+                .map(|bytes| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))),
+        );
+    }
+    Dataset { bits, image_shape: Some([SIDE, SIDE]) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernel::Isa;
+
+    /// The figures are NumPy's, from the original IDX files.
+    #[test]
+    fn mnist_is_the_original_thresholded() {
+        for (name, rows, on, first_on) in [
+            ("mnist", 60_000, 6_221_431, [157, 158, 160]),
+            ("mnist-test", 10_000, 1_052_359, [203, 204, 205]),
+        ] {
+            let data = load(name).unwrap();
+            assert_eq!(
+                (data.rows(), data.columns(), data.bits.count_ones(Isa::new())),
+                (rows, 784, on)
+            );
+            assert_eq!(
+                (0..784).filter(|&column| data.bits.get(0, column)).take(3).collect::<Vec<_>>(),
+                first_on
+            );
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! Two-valued matrices, a bit to an entry.
+
+use std::ops::Range;
+
+use fearless_simd::{dispatch, f32x16, mask32x16, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::tile::{LANES, ROW_STEP, Strip, WIDTH, share};
+use super::{Isa, Levels};
+
+/// Rows of bits, lowest first, each padded with zeros to whole words. It has at least one column.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BitMatrix {
+    columns: usize,
+    words: Vec<u64>,
+}
+
+impl BitMatrix {
+    /// A matrix with no rows yet.
+    pub fn new(columns: usize) -> Self {
+        Self { columns, words: Vec::new() }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.words.len() / self.words_per_row()
+    }
+
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    pub fn words_per_row(&self) -> usize {
+        self.columns.div_ceil(WIDTH)
+    }
+
+    pub fn words(&self) -> &[u64] {
+        &self.words
+    }
+
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> &[u64] {
+        &self.words[row * self.words_per_row()..][..self.words_per_row()]
+    }
+
+    pub fn get(&self, row: usize, column: usize) -> bool {
+        self.row(row)[column / WIDTH] >> (column % WIDTH) & 1 == 1
+    }
+
+    /// Adds a row given as words.
+    pub fn push_words(&mut self, words: impl IntoIterator<Item = u64>) {
+        self.words.extend(words);
+    }
+
+    /// Adds a row with a bit for each of `values`.
+    pub fn push<T>(&mut self, values: &[T], is_on: impl Fn(&T) -> bool) {
+        let word = |values: &[T]| {
+            values.iter().rev().fold(0, |word, value| word << 1 | u64::from(is_on(value)))
+        };
+        self.push_words(values.chunks(WIDTH).map(word));
+    }
+
+    /// Packs the rows of several row-major matrices, or gives `None` if a value is neither level.
+    pub fn pack(isa: Isa, parts: &[&[f32]], columns: usize, levels: Levels) -> Option<Self> {
+        let blocks: Vec<_> =
+            parts.iter().flat_map(|part| part.chunks(ROW_STEP * columns)).collect();
+        let work = 8 * parts.iter().map(|part| part.len()).sum::<usize>();
+        let packed =
+            share(blocks, work, |block| dispatch!(isa, simd => pack(simd, block, columns, levels)));
+        Some(Self { columns, words: packed.into_iter().collect::<Option<Vec<_>>>()?.concat() })
+    }
+
+    /// The chosen rows as a row-major matrix of levels.
+    pub fn unpack(&self, isa: Isa, rows: &[usize], levels: Levels) -> Vec<f32> {
+        let mut values = Vec::with_capacity(rows.len() * self.columns + WIDTH);
+        dispatch!(isa, simd => unpack(simd, self, rows, levels, &mut values));
+        values
+    }
+
+    /// The sum, for each row, of the `weights` of its set bits.
+    pub fn dot(&self, isa: Isa, weights: &[f32]) -> Vec<f32> {
+        let weights: Vec<_> = weights.chunks(WIDTH).map(Strip::padded).collect();
+        let blocks = self.words.chunks(ROW_STEP * self.words_per_row()).collect();
+        share(
+            blocks,
+            self.words.len() * WIDTH,
+            |block| dispatch!(isa, simd => dot(simd, block, &weights)),
+        )
+        .concat()
+    }
+
+    /// For each of `rows`, the number of columns in which it differs from `other`.
+    pub fn distances(&self, isa: Isa, rows: Range<usize>, other: &[u64]) -> Vec<u32> {
+        dispatch!(isa, simd => distances(simd, &self.words[rows.start * other.len()..rows.end * other.len()], other))
+    }
+
+    pub fn count_ones(&self, isa: Isa) -> usize {
+        dispatch!(isa, _ => self.words.iter().map(|word| word.count_ones() as usize).sum())
+    }
+
+    /// The transpose of a matrix that has at least one row.
+    pub fn transpose(&self, isa: Isa) -> Self {
+        dispatch!(isa, simd => transpose(simd, self))
+    }
+}
+
+#[inline(always)]
+fn mask<S: Simd>(simd: S, word: u64, vector: usize) -> mask32x16<S> {
+    mask32x16::from_bitmask(simd, word >> (vector * LANES))
+}
+
+#[simd]
+fn pack<S: Simd>(simd: S, values: &[f32], columns: usize, levels: Levels) -> Option<Vec<u64>> {
+    let mut words = Vec::with_capacity(values.len() / columns * columns.div_ceil(WIDTH));
+    let mut two_valued = true;
+    for row in values.chunks_exact(columns) {
+        for values in row.chunks(WIDTH) {
+            let (vectors, rest) = values.as_chunks::<LANES>();
+            let (mut on, mut off) = (0, 0);
+            for (index, vector) in vectors.iter().enumerate() {
+                let vector = f32x16::load_array_ref(simd, vector);
+                on |= vector.simd_eq(levels.on).to_bitmask() << (index * LANES);
+                off |= vector.simd_eq(levels.off).to_bitmask() << (index * LANES);
+            }
+            for (index, &value) in (vectors.len() * LANES..).zip(rest) {
+                on |= u64::from(value == levels.on) << index;
+                off |= u64::from(value == levels.off) << index;
+            }
+            two_valued &= (on | off).count_ones() as usize == values.len();
+            words.push(on);
+        }
+    }
+    two_valued.then_some(words)
+}
+
+#[simd]
+fn unpack<S: Simd>(
+    simd: S,
+    bits: &BitMatrix,
+    rows: &[usize],
+    levels: Levels,
+    values: &mut Vec<f32>,
+) {
+    let (off, on) = (f32x16::splat(simd, levels.off), f32x16::splat(simd, levels.on));
+    for &row in rows {
+        let end = values.len() + bits.columns;
+        for &word in bits.row(row) {
+            let mut strip = Strip::ZERO;
+            for vector in 0..WIDTH / LANES {
+                strip.set(vector, mask(simd, word, vector).select(on, off));
+            }
+            values.extend_from_slice(&strip.0);
+        }
+        values.truncate(end);
+    }
+}
+
+#[simd]
+fn dot<S: Simd>(simd: S, words: &[u64], weights: &[Strip]) -> Vec<f32> {
+    let zero = f32x16::splat(simd, 0.0);
+    let mut sums = Vec::with_capacity(words.len() / weights.len());
+    for row in words.chunks_exact(weights.len()) {
+        let mut parts = [zero; WIDTH / LANES];
+        for (&word, weights) in row.iter().zip(weights) {
+            for (vector, part) in parts.iter_mut().enumerate() {
+                *part += mask(simd, word, vector).select(weights.get(simd, vector), zero);
+            }
+        }
+        sums.push(((parts[0] + parts[1]) + (parts[2] + parts[3])).reduce_sum());
+    }
+    sums
+}
+
+#[simd]
+fn distances<S: Simd>(_: S, words: &[u64], other: &[u64]) -> Vec<u32> {
+    let mut distances = vec![0; words.len() / other.len()];
+    for (distance, row) in distances.iter_mut().zip(words.chunks_exact(other.len())) {
+        for (a, b) in row.iter().zip(other) {
+            *distance += (a ^ b).count_ones();
+        }
+    }
+    distances
+}
+
+#[simd]
+fn transpose<S: Simd>(_: S, bits: &BitMatrix) -> BitMatrix {
+    let (across, down) = (bits.words_per_row(), bits.rows().div_ceil(WIDTH));
+    let mut words = vec![0; bits.columns * down];
+    for (band, rows) in bits.words.chunks(WIDTH * across).enumerate() {
+        for (word, columns) in words.chunks_mut(WIDTH * down).enumerate() {
+            let mut square = [0; WIDTH];
+            for (line, row) in square.iter_mut().zip(rows.chunks_exact(across)) {
+                *line = row[word];
+            }
+            swap_corners::<32>(&mut square);
+            swap_corners::<16>(&mut square);
+            swap_corners::<8>(&mut square);
+            swap_corners::<4>(&mut square);
+            swap_corners::<2>(&mut square);
+            swap_corners::<1>(&mut square);
+            for (line, column) in square.into_iter().zip(columns.chunks_exact_mut(down)) {
+                column[band] = line;
+            }
+        }
+    }
+    BitMatrix { columns: bits.rows(), words }
+}
+
+/// Exchanges the two off-diagonal quarters of every square whose side is `2 * HALF` bits.
+#[inline(always)]
+fn swap_corners<const HALF: usize>(square: &mut [u64; WIDTH]) {
+    let low_halves = u64::MAX / ((1 << HALF) + 1);
+    for lines in square.chunks_exact_mut(2 * HALF) {
+        let (top, bottom) = lines.split_at_mut(HALF);
+        for (top, bottom) in top.iter_mut().zip(bottom) {
+            let difference = (*top >> HALF ^ *bottom) & low_halves;
+            *top ^= difference << HALF;
+            *bottom ^= difference;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::kernel::instruction_sets;
+    use crate::rng::Key;
+    use crate::testing::cases;
+
+    proptest! {
+        #![proptest_config(cases(32))]
+
+        #[test]
+        fn packing_unpacking_and_transposing_keep_every_entry(rows in 1..200usize, columns in 1..200usize, seed: u64) {
+            let levels = Levels { off: -1.0, on: 1.0 };
+            let coin = |index: usize| Key::new(seed).block(index as u32, 0)[0] & 1 == 1;
+            let mut values: Vec<f32> = (0..rows * columns).map(|index| if coin(index) { 1.0 } else { -1.0 }).collect();
+            for isa in instruction_sets() {
+                let bits = BitMatrix::pack(isa, &[&values], columns, levels).unwrap();
+                prop_assert_eq!(&bits.unpack(isa, &Vec::from_iter(0..rows), levels), &values);
+                let turned = bits.transpose(isa);
+                prop_assert!((0..rows * columns).all(|index| turned.get(index % columns, index / columns) == coin(index)));
+                prop_assert_eq!(turned.transpose(isa), bits);
+            }
+            values[seed as usize % (rows * columns)] = 0.0;
+            prop_assert_eq!(BitMatrix::pack(Isa::new(), &[&values], columns, levels), None);
+        }
+    }
+}

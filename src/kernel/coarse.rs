@@ -1,0 +1,181 @@
+//! Dense products in 16-bit integers, at twice the speed of floats. They serve Gaussian noise only.
+//!
+//! Rows on the left and columns on the right are scaled to a length just under 2¹⁵. So no entry
+//! overflows 16 bits and, by the Cauchy–Schwarz inequality, no sum overflows 32. The error is about
+//! 1e-5 of the product of the two lengths.
+
+use fearless_simd::{dispatch, f32x16, i16x32, i32x16, prelude::*};
+use fearless_simd_macros::simd;
+use ndarray::ArrayView2;
+
+use super::Isa;
+use super::random::Distribution;
+use super::tile::{self, LANES, ROW_STEP, Region, Strip, Tile, WIDTH, share, spans};
+use crate::rng::Key;
+
+const LENGTH: f32 = 32_000.0;
+/// Rows of the product that stay in registers together.
+const HEIGHT: usize = 4;
+
+/// Up to [`HEIGHT`] rows, with a 32-bit word for each pair of neighbouring entries.
+struct Band {
+    pairs: Vec<[i32; HEIGHT]>,
+    /// The leading pairs that are zero in every row: half of a triangular matrix.
+    skipped: usize,
+    units: [f32; HEIGHT],
+}
+
+/// A left operand, ready to multiply any number of tiles.
+pub struct Coarse {
+    bands: Vec<Band>,
+}
+
+impl Coarse {
+    /// Rounds a row-major matrix.
+    pub fn new(isa: Isa, values: &[f32], columns: usize) -> Self {
+        let bands = share(
+            values.chunks(HEIGHT * columns).collect(),
+            16 * values.len(),
+            |rows| dispatch!(isa, simd => round_band(simd, rows, columns)),
+        );
+        Self { bands }
+    }
+
+    /// Rounds the matrix of standard normal draws that `key` names.
+    pub fn noise(isa: Isa, key: Key, rows: usize, columns: usize) -> Self {
+        let blocks = share(
+            spans(rows, ROW_STEP / 4).collect(),
+            Distribution::COST * rows * columns,
+            |rows| {
+                let mut draws = vec![0.0; rows.len() * columns];
+                for span in spans(columns, WIDTH) {
+                    let tile = Distribution::Normal.tile(
+                        isa,
+                        key,
+                        Region { rows: rows.clone(), columns: span.clone() },
+                    );
+                    for (row, strip) in draws.chunks_mut(columns).zip(&tile.strips) {
+                        row[span.clone()].copy_from_slice(&strip.0[..span.len()]);
+                    }
+                }
+                let bands = draws.chunks(HEIGHT * columns);
+                bands
+                    .map(|rows| dispatch!(isa, simd => round_band(simd, rows, columns)))
+                    .collect::<Vec<_>>()
+            },
+        );
+        Self { bands: blocks.into_iter().flatten().collect() }
+    }
+
+    /// One tile of `self × right`.
+    pub fn multiply(&self, isa: Isa, right: ArrayView2<f32>, region: Region) -> Tile {
+        let mut tile = Tile::zeros(region);
+        let bands = &self.bands[tile.region.rows.start / HEIGHT..];
+        dispatch!(isa, simd => multiply(simd, bands, right, &mut tile));
+        tile
+    }
+}
+
+/// The value of one step of the integers that stand for a vector with this sum of squares.
+#[inline(always)]
+fn unit(squares: f32) -> f32 {
+    (squares.sqrt() / LENGTH).max(f32::MIN_POSITIVE)
+}
+
+#[inline(always)]
+fn round_pair<S: Simd>(first: f32x16<S>, second: f32x16<S>) -> i32x16<S> {
+    let (first, second): (i32x16<S>, i32x16<S>) =
+        (first.round_ties_even().to_int(), second.round_ties_even().to_int());
+    (first & 0xFFFF) | (second << 16)
+}
+
+#[simd]
+fn round_band<S: Simd>(simd: S, rows: &[f32], columns: usize) -> Band {
+    let mut band = Band {
+        pairs: vec![[0; HEIGHT]; columns.next_multiple_of(WIDTH) / 2],
+        skipped: 0,
+        units: [0.0; HEIGHT],
+    };
+    for (index, row) in rows.chunks(columns).enumerate() {
+        let mut squares = f32x16::splat(simd, 0.0);
+        for values in row.chunks(WIDTH) {
+            let strip = Strip::padded(values);
+            for vector in 0..WIDTH / LANES {
+                squares = strip.get(simd, vector).mul_add(strip.get(simd, vector), squares);
+            }
+        }
+        band.units[index] = unit(squares.reduce_sum());
+        let scale = band.units[index].recip();
+        for (values, pairs) in row.chunks(WIDTH).zip(band.pairs.chunks_exact_mut(WIDTH / 2)) {
+            let strip = Strip::padded(values);
+            for (half, pairs) in pairs.chunks_exact_mut(LANES).enumerate() {
+                let (even, odd) =
+                    strip.get(simd, 2 * half).deinterleave(strip.get(simd, 2 * half + 1));
+                for (pairs, &pair) in
+                    pairs.iter_mut().zip(round_pair(even * scale, odd * scale).as_slice())
+                {
+                    pairs[index] = pair;
+                }
+            }
+        }
+    }
+    band.skipped =
+        band.pairs[..columns / 2].iter().take_while(|&&pairs| pairs == [0; HEIGHT]).count();
+    band
+}
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Pairs([i32; LANES]);
+
+/// Rounds a tile's columns of the right operand: a panel of row pairs for each vector, and units.
+#[inline(always)]
+fn round_columns<S: Simd>(
+    simd: S,
+    right: ArrayView2<f32>,
+    region: &Region,
+) -> (Vec<Vec<Pairs>>, Strip) {
+    let mut rows = vec![Strip::ZERO; right.nrows().next_multiple_of(2)];
+    tile::read(simd, right, 0, region.columns.clone(), &mut rows[..right.nrows()]);
+    let (mut panels, mut units) = (Vec::new(), Strip::ZERO);
+    for row in &rows {
+        for vector in 0..WIDTH / LANES {
+            units.set(
+                vector,
+                row.get(simd, vector).mul_add(row.get(simd, vector), units.get(simd, vector)),
+            );
+        }
+    }
+    units.0 = units.0.map(unit);
+    for vector in 0..region.vectors() {
+        let scale = units.get(simd, vector).recip();
+        let mut panel = Vec::with_capacity(rows.len() / 2);
+        for [even, odd] in rows.as_chunks().0 {
+            panel.push(Pairs(
+                round_pair(even.get(simd, vector) * scale, odd.get(simd, vector) * scale).into(),
+            ));
+        }
+        panels.push(panel);
+    }
+    (panels, units)
+}
+
+#[simd]
+fn multiply<S: Simd>(simd: S, bands: &[Band], right: ArrayView2<f32>, tile: &mut Tile) {
+    let (panels, units) = round_columns(simd, right, &tile.region);
+    for (vector, panel) in panels.iter().enumerate() {
+        for (band, strips) in bands.iter().zip(tile.strips.chunks_mut(HEIGHT)) {
+            let mut sums = [i32x16::splat(simd, 0); HEIGHT];
+            for (left, right) in band.pairs[band.skipped..].iter().zip(&panel[band.skipped..]) {
+                let right: i16x32<S> = i32x16::load_array_ref(simd, &right.0).bitcast();
+                for (sum, &left) in sums.iter_mut().zip(left) {
+                    *sum += right
+                        .pairwise_dot_product(i32x16::splat(simd, left).bitcast::<i16x32<S>>());
+                }
+            }
+            for ((strip, sum), unit) in strips.iter_mut().zip(sums).zip(band.units) {
+                strip.set(vector, sum.to_float::<f32x16<S>>() * units.get(simd, vector) * unit);
+            }
+        }
+    }
+}

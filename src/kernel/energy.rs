@@ -1,0 +1,117 @@
+//! The free energy of two-valued states, and its gradient.
+
+use std::ops::Range;
+
+use fearless_simd::{dispatch, prelude::*};
+use ndarray::ArrayViewMut2;
+
+use super::lookup::{Lookups, Right};
+use super::tile::{self, Strip, Tile, WIDTH, share};
+use super::{BitMatrix, Isa, Projection, Response, activation};
+
+/// What the free energy of some states leaves behind for its gradient.
+#[derive(Debug)]
+pub struct Energy {
+    isa: Isa,
+    states: BitMatrix,
+    /// A state less its offset is `shift + span × bit`.
+    shift: Vec<f32>,
+    span: f32,
+    /// ∂F/∂x for each row's fields x, in the order of [`tile::regions`].
+    slopes: Vec<Tile>,
+}
+
+/// Where to write the gradient with respect to each parameter.
+pub struct Gradient<'a> {
+    pub weight: ArrayViewMut2<'a, f32>,
+    pub source_bias: &'a mut [f32],
+    pub target_bias: &'a mut [f32],
+}
+
+impl Energy {
+    /// Writes the free energy of each row of `states` to `out`.
+    pub fn new(
+        projection: &Projection,
+        source_bias: &[f32],
+        target_offset: &[f32],
+        states: BitMatrix,
+        out: &mut [f32],
+    ) -> Self {
+        let (isa, shift, span) = (projection.isa, projection.shift(), projection.source.span());
+        let (rows, targets) = (states.rows(), target_offset.len());
+        let work = rows * targets * (states.columns() + Response::COST);
+        let tiles = {
+            let fields = projection.fields(&states);
+            share(tile::regions(rows, targets), work, |region| {
+                let offset = Strip::padded(&target_offset[region.columns.clone()]);
+                let mut tile = fields(region);
+                let sums = dispatch!(isa, simd => activation::marginalise(simd, projection.target, &offset, &mut tile));
+                (tile, sums)
+            })
+        };
+
+        let all_off: f64 =
+            shift.iter().zip(source_bias).map(|(shift, bias)| f64::from(shift * bias)).sum();
+        let mut energies: Vec<_> =
+            states.dot(isa, source_bias).iter().map(|on| -all_off - f64::from(span * on)).collect();
+        for (tile, sums) in &tiles {
+            for (energy, &sum) in energies[tile.region.rows.clone()].iter_mut().zip(sums) {
+                *energy += f64::from(sum);
+            }
+        }
+        for (out, energy) in out.iter_mut().zip(energies) {
+            *out = energy as f32;
+        }
+        Self { isa, states, shift, span, slopes: tiles.into_iter().map(|(tile, _)| tile).collect() }
+    }
+
+    /// Writes the gradient of the rows' free energies, summed with `weights`.
+    pub fn gradient(&self, weights: &[f32], out: Gradient) {
+        let (isa, by_unit) = (self.isa, self.states.transpose(self.isa));
+        let total = weights.iter().copied().map(f64::from).sum::<f64>() as f32;
+        for ((out, on), shift) in
+            out.source_bias.iter_mut().zip(by_unit.dot(isa, weights)).zip(&self.shift)
+        {
+            *out = -(self.span * on + shift * total);
+        }
+
+        let (lookups, ones) = (Lookups::new(isa, &by_unit), vec![1.0; weights.len()]);
+        let tiles_down = self.slopes.len() / out.target_bias.len().div_ceil(WIDTH);
+        let totals = tile::fill_with(out.weight, weights.len(), |region| {
+            let tiles = &self.slopes[region.columns.start / WIDTH * tiles_down..][..tiles_down];
+            let columns = region.columns.clone();
+            let (mut tile, totals) =
+                lookups.multiply(isa, &ones, &WeightedSlopes { tiles, weights }, region);
+            dispatch!(isa, simd => {
+                for (strip, &shift) in tile.strips.iter_mut().zip(&self.shift[tile.region.rows.clone()]) {
+                    let on = std::mem::replace(strip, Strip::ZERO);
+                    strip.add_scaled(simd, shift, &totals);
+                    strip.add_scaled(simd, self.span, &on);
+                }
+            });
+            (tile, (columns, totals))
+        });
+        for (columns, totals) in totals {
+            out.target_bias[columns.clone()].copy_from_slice(&totals.0[..columns.len()]);
+        }
+    }
+}
+
+/// One column of tiles, with each row multiplied by its weight.
+struct WeightedSlopes<'a> {
+    tiles: &'a [Tile],
+    weights: &'a [f32],
+}
+
+impl Right for WeightedSlopes<'_> {
+    #[inline(always)]
+    fn read<S: Simd>(&self, simd: S, first: usize, _: Range<usize>, strips: &mut [Strip]) {
+        let height = self.tiles[0].strips.len();
+        let slopes = &self.tiles[first / height].strips[first % height..];
+        for ((strip, slopes), &weight) in strips.iter_mut().zip(slopes).zip(&self.weights[first..])
+        {
+            *strip = Strip::ZERO;
+            strip.add_scaled(simd, weight, slopes);
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Elementary functions on vectors. Each polynomial is a Chebyshev interpolant, highest power first.
+
+use std::f32::consts::LOG2_E;
+
+use fearless_simd::{f32x16, prelude::*, u32x16};
+
+#[inline(always)]
+fn polynomial<S: Simd, const N: usize>(x: f32x16<S>, coefficients: [f32; N]) -> f32x16<S> {
+    let mut sum = f32x16::splat(x.simd, coefficients[0]);
+    for &coefficient in &coefficients[1..] {
+        sum = sum.mul_add(x, coefficient);
+    }
+    sum
+}
+
+/// eˣ, with x held to ±60 so that products of the result neither overflow nor turn subnormal.
+#[inline(always)]
+pub fn exp<S: Simd>(x: f32x16<S>) -> f32x16<S> {
+    // Adding 1.5 × 2²³ rounds to an integer and leaves it in the lowest bits.
+    const ROUNDER: f32 = 12_582_912.0;
+    // 2ᶠ on [−½, ½].
+    const POWER: [f32; 6] =
+        [0.0013390863, 0.009676032, 0.05550357, 0.24022107, std::f32::consts::LN_2, 1.0];
+    let x = x.max(-60.0).min(60.0);
+    let whole = x.mul_add(LOG2_E, ROUNDER);
+    let power = polynomial(x.mul_sub(LOG2_E, whole - ROUNDER), POWER);
+    (power.bitcast::<u32x16<S>>() + (whole.bitcast::<u32x16<S>>() << 23)).bitcast()
+}
+
+#[inline(always)]
+fn log2<S: Simd>(x: f32x16<S>) -> f32x16<S> {
+    // log₂(1 + f) on [0, 1].
+    const LOG: [f32; 7] =
+        [-0.024568535, 0.117613085, -0.27269757, 0.45450848, -0.71731275, 1.4424535, 2.4434387e-6];
+    let bits = x.bitcast::<u32x16<S>>();
+    let exponent: f32x16<S> = ((bits >> 23).cast_signed() - 127).to_float();
+    let mantissa: f32x16<S> = ((bits & 0x007F_FFFF) | 1f32.to_bits()).bitcast();
+    exponent + polynomial(mantissa - 1.0, LOG)
+}
+
+/// The standard normal quantile of p in [2⁻²⁴, 1 − 2⁻²⁴], to within 1e-4.
+#[inline(always)]
+pub fn normal_quantile<S: Simd>(p: f32x16<S>) -> f32x16<S> {
+    // The quantile's magnitude as a function of √(−log₂ tail) − 3, which is nearly straight.
+    const QUANTILE: [f32; 9] = [
+        -3.7799316e-5,
+        1.10632594e-4,
+        -5.995391e-5,
+        3.5595542e-4,
+        -0.0022812288,
+        0.008302146,
+        -0.031413283,
+        1.3089747,
+        2.8856308,
+    ];
+    let tail = p.min(-p + 1.0);
+    polynomial((-log2(tail)).sqrt() - 3.0, QUANTILE).copysign(p - 0.5)
+}
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::dispatch;
+
+    use super::*;
+    use crate::kernel::instruction_sets;
+
+    #[test]
+    fn exp_matches_the_standard_library() {
+        for isa in instruction_sets() {
+            for x in (-6000..=6000).map(|step| step as f32 / 100.0) {
+                let ours = dispatch!(isa, simd => exp(f32x16::splat(simd, x))[0]);
+                // Rounding x·log₂e costs an error in proportion to x.
+                let tolerance = 4e-7 + 1e-7 * f64::from(x.abs());
+                assert!((f64::from(ours) / f64::from(x).exp() - 1.0).abs() < tolerance, "{x}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_normal_quantile_inverts_the_integrated_density() {
+        for isa in instruction_sets() {
+            let (step, mut mass) = (1e-3, 0.0);
+            for x in (-8000..0).map(|index| f64::from(index + 1) * step) {
+                mass +=
+                    step * (-(x - step / 2.0).powi(2) / 2.0).exp() / std::f64::consts::TAU.sqrt();
+                let quantile = |p: f64| {
+                    f64::from(
+                        dispatch!(isa, simd => normal_quantile(f32x16::splat(simd, p as f32))[0]),
+                    )
+                };
+                assert!(mass < 6e-8 || (quantile(mass) - x).abs() < 1e-4, "{x}");
+                assert!(mass < 1e-3 || (quantile(1.0 - mass) + x).abs() < 1e-4, "{x}");
+            }
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! The CPU kernels: SIMD over plain arrays, written once for every instruction set.
+//!
+//! A kernel computes a [tile](tile::Tile) of a product and finishes it, with the bias, activation
+//! and random draw, while it is still in cache. No sum's order depends on how the work is divided,
+//! so any number of threads gives the same bits.
+
+mod activation;
+mod bits;
+mod coarse;
+mod energy;
+mod layer;
+mod lookup;
+mod math;
+mod random;
+mod tile;
+
+pub use activation::{Levels, Response};
+pub use bits::BitMatrix;
+pub use energy::{Energy, Gradient};
+/// An instruction set that this processor is known to have.
+pub use fearless_simd::Level as Isa;
+pub use layer::Projection;
+pub use random::Distribution;
+pub use tile::{share, spans};
+
+/// Every instruction set that this processor can run.
+#[cfg(test)]
+pub fn instruction_sets() -> Vec<Isa> {
+    let best = Isa::new();
+    #[cfg(target_arch = "x86_64")]
+    let all = [
+        best.as_sse2().map(Isa::Sse2),
+        best.as_sse4_2().map(Isa::Sse4_2),
+        best.as_avx2().map(Isa::Avx2),
+        best.as_avx512().map(Isa::Avx512),
+    ];
+    #[cfg(not(target_arch = "x86_64"))]
+    let all = [Some(best)];
+    all.into_iter().flatten().collect()
+}

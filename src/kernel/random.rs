@@ -1,0 +1,92 @@
+//! Matrices of random numbers.
+
+use fearless_simd::{dispatch, f32x16, prelude::*};
+use fearless_simd_macros::simd;
+use ndarray::ArrayViewMut2;
+
+use super::tile::{self, LANES, Region, Tile};
+use super::{Isa, math};
+use crate::rng::Key;
+
+/// Uniform draws strictly between 0 and 1, for 16 columns from `column` in one quad of rows.
+#[inline(always)]
+pub fn uniforms<S: Simd>(simd: S, key: Key, quad: usize, column: usize) -> [f32x16<S>; 4] {
+    let mut rows = [[0.0; LANES]; 4];
+    for lane in 0..LANES {
+        let words = key.block((column + lane) as u32, quad as u32);
+        for (row, word) in rows.iter_mut().zip(words) {
+            row[lane] = ((word >> 8 | 1) as i32) as f32 / (1 << 24) as f32;
+        }
+    }
+    [
+        rows[0].simd_into(simd),
+        rows[1].simd_into(simd),
+        rows[2].simd_into(simd),
+        rows[3].simd_into(simd),
+    ]
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Distribution {
+    Uniform,
+    Normal,
+}
+
+impl Distribution {
+    /// What one draw costs, in multiply-adds.
+    pub(super) const COST: usize = 64;
+
+    /// Writes the matrix of draws that `key` names.
+    pub fn fill(self, isa: Isa, key: Key, out: ArrayViewMut2<f32>) {
+        tile::fill(out, Self::COST, |region| self.tile(isa, key, region));
+    }
+
+    pub(super) fn tile(self, isa: Isa, key: Key, region: Region) -> Tile {
+        let mut tile = Tile::zeros(region);
+        dispatch!(isa, simd => draw(simd, self, key, &mut tile));
+        tile
+    }
+}
+
+#[simd]
+fn draw<S: Simd>(simd: S, distribution: Distribution, key: Key, tile: &mut Tile) {
+    let Tile { region, strips } = tile;
+    for (quad, strips) in (region.rows.start / 4..).zip(strips.chunks_mut(4)) {
+        for vector in 0..region.vectors() {
+            let draws = uniforms(simd, key, quad, region.columns.start + vector * LANES);
+            for (strip, uniform) in strips.iter_mut().zip(draws) {
+                strip.set(
+                    vector,
+                    match distribution {
+                        Distribution::Uniform => uniform,
+                        Distribution::Normal => math::normal_quantile(uniform),
+                    },
+                );
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array2;
+
+    use super::*;
+    use crate::kernel::instruction_sets;
+
+    #[test]
+    fn each_uniform_comes_from_its_own_address() {
+        let key = Key::new(3).at(9);
+        for isa in instruction_sets() {
+            let mut draws = Array2::zeros((1301, 71));
+            Distribution::Uniform.fill(isa, key, draws.view_mut());
+            for ((row, column), &draw) in draws.indexed_iter() {
+                let word = key.block(column as u32, row as u32 / 4)[row % 4];
+                assert!(
+                    (f64::from(draw) - f64::from(word) / 2f64.powi(32)).abs() <= 2f64.powi(-24)
+                );
+                assert!(0.0 < draw && draw < 1.0);
+            }
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! How a matrix is cut into tiles, and the tiles shared among threads.
+
+use std::ops::Range;
+
+use fearless_simd::{f32x4, f32x16, prelude::*};
+use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
+use rayon::prelude::*;
+
+/// Columns in a tile, which is also the number of bits in a word.
+pub const WIDTH: usize = 64;
+/// Columns in one portable vector.
+pub const LANES: usize = 16;
+/// A tile starts at a multiple of this many rows.
+pub const ROW_STEP: usize = 128;
+/// Keeps a tile, with the tables that feed it, inside a core's second-level cache.
+pub const MAX_ROWS: usize = 1024;
+/// Below this many multiply-adds, waking another thread costs more than it saves.
+const WORTH_SHARING: usize = 1 << 19;
+
+/// One row of a tile. Columns past the matrix's edge hold finite values that nothing reads.
+#[derive(Clone, Copy, Debug)]
+#[repr(align(64))]
+pub struct Strip(pub [f32; WIDTH]);
+
+impl Strip {
+    pub const ZERO: Self = Self([0.0; WIDTH]);
+
+    #[inline(always)]
+    pub fn padded(values: &[f32]) -> Self {
+        if let Ok(whole) = values.try_into() {
+            return Self(whole);
+        }
+        let mut strip = Self::ZERO;
+        strip.0[..values.len()].copy_from_slice(values);
+        strip
+    }
+
+    #[inline(always)]
+    pub fn get<S: Simd>(&self, simd: S, vector: usize) -> f32x16<S> {
+        f32x16::from_slice(simd, &self.0[vector * LANES..][..LANES])
+    }
+
+    #[inline(always)]
+    pub fn set<S: Simd>(&mut self, vector: usize, values: f32x16<S>) {
+        values.store_slice(&mut self.0[vector * LANES..][..LANES]);
+    }
+
+    #[inline(always)]
+    pub fn add_scaled<S: Simd>(&mut self, simd: S, scale: f32, other: &Self) {
+        for vector in 0..WIDTH / LANES {
+            self.set(vector, other.get(simd, vector).mul_add(scale, self.get(simd, vector)));
+        }
+    }
+}
+
+/// Where a tile lies in its matrix.
+#[derive(Clone, Debug)]
+pub struct Region {
+    pub rows: Range<usize>,
+    pub columns: Range<usize>,
+}
+
+impl Region {
+    pub fn vectors(&self) -> usize {
+        self.columns.len().div_ceil(LANES)
+    }
+}
+
+/// The values of a region, a strip to a row.
+#[derive(Clone, Debug)]
+pub struct Tile {
+    pub region: Region,
+    pub strips: Vec<Strip>,
+}
+
+impl Tile {
+    pub fn zeros(region: Region) -> Self {
+        Self { strips: vec![Strip::ZERO; region.rows.len()], region }
+    }
+
+    fn write(&self, mut out: ArrayViewMut2<f32>) {
+        for (strip, row) in self.strips.iter().zip(out.rows_mut()) {
+            let row = row.into_slice().expect("outputs are row-major");
+            match <&mut [f32; WIDTH]>::try_from(&mut *row) {
+                Ok(whole) => *whole = strip.0,
+                Err(_) => row.copy_from_slice(&strip.0[..row.len()]),
+            }
+        }
+    }
+}
+
+/// Copies `strips.len()` rows from `first` on, in the given columns of a matrix of any layout.
+#[inline(always)]
+pub fn read<S: Simd>(
+    simd: S,
+    matrix: ArrayView2<f32>,
+    first: usize,
+    columns: Range<usize>,
+    strips: &mut [Strip],
+) {
+    let block = matrix.slice_move(s![first..first + strips.len(), columns]);
+    if block.stride_of(Axis(1)) == 1 {
+        for (strip, row) in strips.iter_mut().zip(block.rows()) {
+            *strip = Strip::padded(row.to_slice().expect("the stride is one"));
+        }
+        return;
+    }
+    // A transposed matrix is turned in squares of 4 by 4, and its ragged edges one value at a time.
+    let (rows, columns) = match block.stride_of(Axis(0)) {
+        1 => (block.nrows() / 4 * 4, block.ncols() / 4 * 4),
+        _ => (0, 0),
+    };
+    for column in (0..columns).step_by(4) {
+        let lines = [0, 1, 2, 3].map(|line| {
+            let line = block.index_axis_move(Axis(1), column + line);
+            line.to_slice().expect("the stride is one").as_chunks::<4>().0
+        });
+        for (index, square) in strips[..rows].as_chunks_mut::<4>().0.iter_mut().enumerate() {
+            let load = |line: usize| f32x4::load_array_ref(simd, &lines[line][index]);
+            let (ac_low, ac_high) = load(0).interleave(load(2));
+            let (bd_low, bd_high) = load(1).interleave(load(3));
+            let ((first, second), (third, fourth)) =
+                (ac_low.interleave(bd_low), ac_high.interleave(bd_high));
+            for (strip, values) in square.iter_mut().zip([first, second, third, fourth]) {
+                values.store_slice(&mut strip.0[column..column + 4]);
+            }
+        }
+    }
+    for (row, strip) in strips.iter_mut().enumerate() {
+        for column in if row < rows { columns } else { 0 }..block.ncols() {
+            strip.0[column] = block[[row, column]];
+        }
+    }
+}
+
+/// Maps tasks in order, on all threads if their `work`, in multiply-adds, is worth it.
+pub fn share<T: Send, U: Send>(
+    tasks: Vec<T>,
+    work: usize,
+    run: impl Fn(T) -> U + Send + Sync,
+) -> Vec<U> {
+    if work < WORTH_SHARING || tasks.len() == 1 {
+        tasks.into_iter().map(run).collect()
+    } else {
+        tasks.into_par_iter().with_max_len(1).map(run).collect()
+    }
+}
+
+/// Consecutive ranges of `step` items, the last of them shorter.
+pub fn spans(length: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..length).step_by(step).map(move |start| start..length.min(start + step))
+}
+
+/// Tall tiles reuse their tables more, so rows are divided only as far as the threads need.
+fn tile_height(rows: usize, columns: usize) -> usize {
+    let for_threads = rayon::current_num_threads().div_ceil(columns.div_ceil(WIDTH));
+    rows.div_ceil(for_threads.max(rows.div_ceil(MAX_ROWS))).next_multiple_of(ROW_STEP)
+}
+
+/// The regions of a matrix, from top to bottom and then from left to right.
+pub fn regions(rows: usize, columns: usize) -> Vec<Region> {
+    let height = tile_height(rows, columns);
+    let down = |columns: Range<usize>| {
+        spans(rows, height).map(move |rows| Region { rows, columns: columns.clone() })
+    };
+    spans(columns, WIDTH).flat_map(down).collect()
+}
+
+/// Fills `out` with tiles that cost `depth` multiply-adds a value, and returns what else each made.
+pub fn fill_with<U: Send>(
+    mut out: ArrayViewMut2<f32>,
+    depth: usize,
+    make: impl Fn(Region) -> (Tile, U) + Send + Sync,
+) -> Vec<U> {
+    let ((rows, columns), work) = (out.dim(), out.len() * depth);
+    let height = tile_height(rows, columns);
+    let mut bands: Vec<_> = out.axis_chunks_iter_mut(Axis(1), WIDTH).collect();
+    let views = bands.iter_mut().flat_map(|band| band.axis_chunks_iter_mut(Axis(0), height));
+    share(regions(rows, columns).into_iter().zip(views).collect(), work, |(region, view)| {
+        let (tile, rest) = make(region);
+        tile.write(view);
+        rest
+    })
+}
+
+/// Fills `out` with tiles that cost `depth` multiply-adds a value.
+pub fn fill(out: ArrayViewMut2<f32>, depth: usize, make: impl Fn(Region) -> Tile + Send + Sync) {
+    fill_with(out, depth, |region| (make(region), ()));
+}

@@ -1,0 +1,82 @@
+//! Train and sample Restricted Boltzmann Machines on any [Burn](burn) backend.
+//!
+//! ```
+//! # #[cfg(feature = "ndarray")] {
+//! use rbm::{Config, Cpu, Dataset, Preset, Trainer};
+//!
+//! let data = Dataset::load("mnist")?;
+//! let config = Config { epochs: 1, ..Preset::MnistCd0.config() };
+//! let model = Trainer::<Cpu>::new(config, data, &Default::default())?.fit()?;
+//!
+//! let (count, sweeps, seed) = (100, 32, 0);
+//! let samples = model.sample(count, sweeps, seed)?;
+//! assert_eq!((samples.rows(), samples.image_shape()), (100, Some([28, 28])));
+//! # let folder = tempfile::tempdir().unwrap();
+//! # std::env::set_current_dir(&folder).unwrap();
+//! samples.save("digits.png", model.units())?;
+//! model.export("digits.safetensors")?;
+//! # }
+//! # Ok::<(), rbm::Error>(())
+//! ```
+//!
+//! [`Rbm`] is the model, [`Trainer`] trains one in memory, and [`Run`] does so in a folder, with
+//! checkpoints and a report. The CPU's threads are those of the current `rayon` pool.
+
+#![deny(unsafe_code)]
+#![warn(missing_docs)]
+// Only the CPU backend calls the fused kernels.
+#![cfg_attr(not(feature = "ndarray"), allow(dead_code, unused_imports))]
+
+// Each module imports only those above it.
+mod error;
+mod file;
+mod rng;
+
+mod kernel;
+
+mod backend;
+mod unit;
+
+mod data;
+mod model;
+
+mod eval;
+mod sampler;
+
+mod estimator;
+
+mod train;
+
+mod plot;
+
+mod output;
+
+mod run;
+
+#[cfg(test)]
+mod testing;
+
+pub use burn;
+pub use data::Dataset;
+pub use error::{Error, Result};
+pub use estimator::Estimator;
+pub use eval::{energy_coefficient, flipped_share};
+pub use model::{Parameters, Rbm};
+pub use output::Format;
+pub use run::{Job, Metrics, Report, Run, SweepError};
+pub use train::{Centring, Config, Optimizer, Preset, Schedule, Trainer};
+pub use unit::Units;
+
+pub use burn_autodiff::Autodiff;
+
+/// Burn's ndarray backend, on which this crate runs its own fused kernels.
+#[cfg(feature = "ndarray")]
+pub type Cpu = burn_ndarray::NdArray;
+
+/// Burn's backend for Vulkan, Metal and DirectX 12.
+#[cfg(feature = "wgpu")]
+pub type Wgpu = burn_wgpu::Wgpu;
+
+/// Burn's backend for NVIDIA GPUs.
+#[cfg(feature = "cuda")]
+pub type Cuda = burn_cuda::Cuda;

@@ -1,0 +1,8 @@
+//! The model: its parameters, free energy and conditionals.
+
+mod export;
+mod single;
+mod stack;
+
+pub use single::{Parameters, Rbm};
+pub use stack::{Phase, Stack};

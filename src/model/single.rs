@@ -1,0 +1,264 @@
+//! One model, seen as matrices.
+
+use burn::module::{Module, Param, ParamId};
+use burn::prelude::{Backend, Tensor};
+
+use super::{Phase, Stack};
+use crate::backend::{Gaussian, Link, download, ops};
+use crate::error::{Error, Result, check_layers};
+use crate::kernel::Response;
+use crate::unit::Units;
+
+/// Everything that makes an [`Rbm`], as plain tensors.
+#[derive(Clone, Debug)]
+pub struct Parameters<B: Backend> {
+    /// The values that the units of both layers take.
+    pub units: Units,
+    /// W, `[visible, hidden]`.
+    pub weight: Tensor<B, 2>,
+    /// a, `[visible]`.
+    pub visible_bias: Tensor<B, 1>,
+    /// b, `[hidden]`. A model without it learns none.
+    pub hidden_bias: Option<Tensor<B, 1>>,
+    /// μ, `[visible]`.
+    pub visible_offset: Tensor<B, 1>,
+    /// λ, `[hidden]`.
+    pub hidden_offset: Tensor<B, 1>,
+    /// The training data's mean, `[visible]`, around which sampling starts.
+    pub data_mean: Option<Tensor<B, 1>>,
+    /// R, `[rank, visible]`, where RᵀR is the data's covariance. With the mean, it allows belief generation.
+    pub covariance_root: Option<Tensor<B, 2>>,
+    /// The height and width, if rows are images.
+    pub image_shape: Option<[usize; 2]>,
+}
+
+impl<B: Backend> Parameters<B> {
+    /// These weights with zero biases and offsets.
+    pub fn new(units: Units, weight: Tensor<B, 2>) -> Self {
+        let [visible, hidden] = weight.dims().map(|size| Tensor::zeros([size], &weight.device()));
+        Self {
+            units,
+            weight,
+            visible_bias: visible.clone(),
+            hidden_bias: Some(hidden.clone()),
+            visible_offset: visible,
+            hidden_offset: hidden,
+            data_mean: None,
+            covariance_root: None,
+            image_shape: None,
+        }
+    }
+
+    /// The same distribution with the offsets folded into the biases, as other tools expect it.
+    /// Free energies change by a constant.
+    pub fn folded(self) -> Self {
+        let through = |offset: &Tensor<B, 1>, weight: Tensor<B, 2>| {
+            (offset.clone().unsqueeze_dim::<2>(1) * weight).sum_dim(0).squeeze_dim(0)
+        };
+        let hidden_bias = self.hidden_bias.unwrap_or_else(|| self.hidden_offset.zeros_like());
+        Self {
+            visible_bias: self.visible_bias
+                - through(&self.hidden_offset, self.weight.clone().transpose()),
+            hidden_bias: Some(hidden_bias - through(&self.visible_offset, self.weight.clone())),
+            visible_offset: self.visible_offset.zeros_like(),
+            hidden_offset: self.hidden_offset.zeros_like(),
+            ..self
+        }
+    }
+
+    /// Each tensor that is present, with its name, shape and values.
+    pub(super) fn tensors(&self) -> Vec<(&'static str, Vec<usize>, Vec<f32>)> {
+        fn entry<B: Backend, const D: usize>(
+            name: &'static str,
+            tensor: Option<&Tensor<B, D>>,
+        ) -> Option<(&'static str, Vec<usize>, Vec<f32>)> {
+            tensor.map(|tensor| (name, tensor.dims().to_vec(), download(tensor.clone())))
+        }
+        let entries = [
+            entry("weight", Some(&self.weight)),
+            entry("visible_bias", Some(&self.visible_bias)),
+            entry("hidden_bias", self.hidden_bias.as_ref()),
+            entry("visible_offset", Some(&self.visible_offset)),
+            entry("hidden_offset", Some(&self.hidden_offset)),
+            entry("data_mean", self.data_mean.as_ref()),
+            entry("covariance_root", self.covariance_root.as_ref()),
+        ];
+        entries.into_iter().flatten().collect()
+    }
+
+    fn check(&self) -> Result<()> {
+        let [visible, hidden] = self.weight.dims();
+        check_layers(visible, hidden)?;
+        let refuse = |problem: String| Err(Error::Shape(problem));
+        for (name, shape, values) in self.tensors() {
+            let width =
+                if name == "weight" || name.starts_with("hidden") { hidden } else { visible };
+            if values.is_empty() {
+                return refuse(format!("{name} is empty"));
+            } else if shape.last() != Some(&width) {
+                return refuse(format!(
+                    "{name} has shape {shape:?}, but weight is [visible, hidden] = [{visible}, {hidden}]"
+                ));
+            } else if !values.iter().all(|value| value.is_finite()) {
+                return refuse(format!("{name} has values that are not finite"));
+            }
+        }
+        if self.covariance_root.is_some() && self.data_mean.is_none() {
+            return refuse("covariance_root needs data_mean beside it".into());
+        }
+        match self.image_shape {
+            Some([height, width]) if height.checked_mul(width) != Some(visible) => {
+                refuse(format!("images of {height} × {width} do not fit {visible} visible units"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A Restricted Boltzmann Machine, with energy
+///
+/// E(v, h) = −aᵀ(v − μ) − bᵀ(h − λ) − (v − μ)ᵀ W (h − λ).
+///
+/// It is a Burn module on any backend. On an autodiff backend, [`loss`](Self::loss) gives the
+/// gradients of W, a and b to any of Burn's optimizers.
+///
+/// States are `[rows, units]`, in the model's [`Units`]. Methods that take them return
+/// [`Error::Shape`] if there are no rows or the width is wrong.
+#[derive(Module, Debug)]
+pub struct Rbm<B: Backend> {
+    pub(crate) stack: Stack<B>,
+    pub(crate) data_mean: Option<Param<Tensor<B, 1>>>,
+    covariance_root: Option<Param<Tensor<B, 2>>>,
+    #[module(skip)]
+    image_shape: Option<[usize; 2]>,
+}
+
+impl<B: Backend> Rbm<B> {
+    /// # Errors
+    ///
+    /// [`Error::Shape`] if the tensors do not fit each other, or are not finite.
+    pub fn new(parameters: Parameters<B>) -> Result<Self> {
+        parameters.check()?;
+        let stack = Stack::new(
+            parameters.units,
+            parameters.weight.unsqueeze(),
+            parameters.visible_bias.unsqueeze(),
+            parameters.hidden_bias.map(Tensor::unsqueeze),
+            [parameters.visible_offset, parameters.hidden_offset].map(Tensor::unsqueeze),
+        );
+        Ok(Self::from_stack(
+            stack,
+            parameters.data_mean,
+            parameters.covariance_root,
+            parameters.image_shape,
+        ))
+    }
+
+    /// Wraps a stack of one.
+    pub(crate) fn from_stack(
+        stack: Stack<B>,
+        data_mean: Option<Tensor<B, 1>>,
+        covariance_root: Option<Tensor<B, 2>>,
+        image_shape: Option<[usize; 2]>,
+    ) -> Self {
+        fn constant<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Param<Tensor<B, D>> {
+            Param::initialized(ParamId::new(), tensor.detach().set_require_grad(false))
+        }
+        Self {
+            stack,
+            data_mean: data_mean.map(constant),
+            covariance_root: covariance_root.map(constant),
+            image_shape,
+        }
+    }
+
+    /// The model's tensors.
+    pub fn parameters(&self) -> Parameters<B> {
+        let vector = |param: &Param<Tensor<B, 3>>| param.val().flatten(0, 2);
+        Parameters {
+            units: self.units(),
+            weight: self.stack.weight.val().squeeze_dim(0),
+            visible_bias: vector(&self.stack.visible_bias),
+            hidden_bias: self.stack.hidden_bias.as_ref().map(vector),
+            visible_offset: vector(&self.stack.visible_offset),
+            hidden_offset: vector(&self.stack.hidden_offset),
+            data_mean: self.data_mean.as_ref().map(Param::val),
+            covariance_root: self.covariance_root.as_ref().map(Param::val),
+            image_shape: self.image_shape,
+        }
+    }
+
+    /// The values that the units take.
+    pub fn units(&self) -> Units {
+        self.stack.units
+    }
+
+    /// The number of visible units.
+    pub fn visible(&self) -> usize {
+        self.stack.dims()[1]
+    }
+
+    /// The number of hidden units.
+    pub fn hidden(&self) -> usize {
+        self.stack.dims()[2]
+    }
+
+    /// The height and width, if rows are images.
+    pub fn image_shape(&self) -> Option<[usize; 2]> {
+        self.image_shape
+    }
+
+    /// The device that holds the tensors.
+    pub fn device(&self) -> B::Device {
+        self.stack.weight.device()
+    }
+
+    /// F(v) = −ln Σₕ exp(−E(v, h)) for each row.
+    pub fn free_energy(&self, visible: Tensor<B, 2>) -> Result<Tensor<B, 1>> {
+        let link = self.stack.upward();
+        Ok(ops().free_energy(&link, &[stacked(&link, visible)?]).flatten(0, 2))
+    }
+
+    /// The mean free energy of `data` less that of `samples`. Its gradient is that of the negative
+    /// log-likelihood when the samples come from the model.
+    pub fn loss(&self, data: Tensor<B, 2>, samples: Tensor<B, 2>) -> Result<Tensor<B, 1>> {
+        let link = self.stack.upward();
+        let phase = |states: Tensor<B, 2>| {
+            stacked(&link, states.detach().set_require_grad(false)).map(|states| Phase { states })
+        };
+        Ok(self.stack.loss(phase(data)?, phase(samples)?).flatten(0, 2))
+    }
+
+    /// The mean of each hidden unit, given the visible ones.
+    pub fn hidden_means(&self, visible: Tensor<B, 2>) -> Result<Tensor<B, 2>> {
+        means(&self.stack.upward(), visible)
+    }
+
+    /// The mean of each visible unit, given the hidden ones.
+    pub fn visible_means(&self, hidden: Tensor<B, 2>) -> Result<Tensor<B, 2>> {
+        means(&self.stack.upward().reversed(), hidden)
+    }
+
+    /// What belief generation needs, if the model has it.
+    pub(crate) fn belief(&self) -> Option<Gaussian<B>> {
+        Some(Gaussian {
+            mean: self.data_mean.as_ref()?.val(),
+            root: self.covariance_root.as_ref()?.val(),
+        })
+    }
+}
+
+fn means<B: Backend>(link: &Link<B>, states: Tensor<B, 2>) -> Result<Tensor<B, 2>> {
+    Ok(ops().respond(link, stacked(link, states)?, Response::Mean).squeeze_dim(0))
+}
+
+/// Checks a user's states of the link's source layer, and adds the leading axis.
+fn stacked<B: Backend>(link: &Link<B>, states: Tensor<B, 2>) -> Result<Tensor<B, 3>> {
+    let ([rows, columns], [_, units, _]) = (states.dims(), link.weight.dims());
+    if rows == 0 || columns != units {
+        return Err(Error::Shape(format!(
+            "expected one or more rows of {units} values, but got {rows} rows of {columns}"
+        )));
+    }
+    Ok(states.unsqueeze())
+}

@@ -1,0 +1,110 @@
+//! Independent models of one shape along a leading axis, which is what samplers and training see.
+
+use burn::module::{Module, Param, ParamId};
+use burn::prelude::{Backend, Tensor};
+
+use crate::backend::{self, Link, Side, ops};
+use crate::unit::Units;
+
+/// The weight is `[repeats, visible, hidden]`, and the others are `[repeats, 1, units]`.
+#[derive(Module, Debug)]
+pub struct Stack<B: Backend> {
+    pub weight: Param<Tensor<B, 3>>,
+    pub visible_bias: Param<Tensor<B, 3>>,
+    pub hidden_bias: Option<Param<Tensor<B, 3>>>,
+    pub visible_offset: Param<Tensor<B, 3>>,
+    pub hidden_offset: Param<Tensor<B, 3>>,
+    #[module(skip)]
+    pub units: Units,
+}
+
+/// One side of the loss: visible states, `[repeats, rows, visible]`, that count equally.
+#[derive(Clone, Debug)]
+pub struct Phase<B: Backend> {
+    pub states: Tensor<B, 3>,
+}
+
+impl<B: Backend> Stack<B> {
+    /// The weight and biases are learned. The offsets are stored with them, but get no gradient.
+    pub fn new(
+        units: Units,
+        weight: Tensor<B, 3>,
+        visible_bias: Tensor<B, 3>,
+        hidden_bias: Option<Tensor<B, 3>>,
+        [visible_offset, hidden_offset]: [Tensor<B, 3>; 2],
+    ) -> Self {
+        let param = |tensor: Tensor<B, 3>, learned| {
+            Param::initialized(ParamId::new(), tensor.detach().set_require_grad(learned))
+        };
+        Self {
+            weight: param(weight, true),
+            visible_bias: param(visible_bias, true),
+            hidden_bias: hidden_bias.map(|bias| param(bias, true)),
+            visible_offset: param(visible_offset, false),
+            hidden_offset: param(hidden_offset, false),
+            units,
+        }
+    }
+
+    /// The parameters that training changes, in a fixed order.
+    pub fn learned(&self) -> impl Iterator<Item = &Param<Tensor<B, 3>>> {
+        [&self.weight, &self.visible_bias].into_iter().chain(&self.hidden_bias)
+    }
+
+    /// The same, to replace.
+    pub fn learned_mut(&mut self) -> impl Iterator<Item = &mut Param<Tensor<B, 3>>> {
+        [&mut self.weight, &mut self.visible_bias].into_iter().chain(&mut self.hidden_bias)
+    }
+
+    /// A copy with each tensor converted, as to another backend.
+    pub fn convert<C: Backend>(&self, convert: impl Fn(Tensor<B, 3>) -> Tensor<C, 3>) -> Stack<C> {
+        let convert = |param: &Param<Tensor<B, 3>>| convert(param.val());
+        let offsets = [&self.visible_offset, &self.hidden_offset].map(convert);
+        Stack::new(
+            self.units,
+            convert(&self.weight),
+            convert(&self.visible_bias),
+            self.hidden_bias.as_ref().map(convert),
+            offsets,
+        )
+    }
+
+    /// `[repeats, visible, hidden]`
+    pub fn dims(&self) -> [usize; 3] {
+        self.weight.dims()
+    }
+
+    /// The model seen from the visible layer.
+    pub fn upward(&self) -> Link<B> {
+        let (levels, hidden_offset) = (self.units.levels(), self.hidden_offset.val());
+        let hidden_bias =
+            self.hidden_bias.as_ref().map_or_else(|| hidden_offset.zeros_like(), Param::val);
+        Link {
+            weight: self.weight.val(),
+            source: Side {
+                bias: self.visible_bias.val(),
+                offset: self.visible_offset.val(),
+                levels,
+            },
+            target: Side { bias: hidden_bias, offset: hidden_offset, levels },
+        }
+    }
+
+    /// Each repeat's mean free energy in the positive phase less that in the negative phase.
+    pub fn loss(&self, positive: Phase<B>, negative: Phase<B>) -> Tensor<B, 3> {
+        let ([repeats, data, _], [_, chains, _]) = (positive.states.dims(), negative.states.dims());
+        let weights = [vec![1.0 / data as f32; data], vec![-1.0 / chains as f32; chains]].concat();
+        let weights = backend::upload(
+            weights.repeat(repeats),
+            [repeats, data + chains, 1],
+            &self.weight.device(),
+        );
+        let states = [positive.states, negative.states];
+        (ops().free_energy(&self.upward(), &states) * weights).sum_dim(1)
+    }
+
+    pub fn is_finite(&self) -> bool {
+        self.learned()
+            .all(|param| backend::download(param.val()).iter().all(|value| value.is_finite()))
+    }
+}

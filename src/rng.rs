@@ -1,0 +1,150 @@
+//! Explicit randomness. Every draw has an address, so no result depends on the order of work.
+
+use std::convert::Infallible;
+
+/// What a family of draws is for. The numbers are part of every seed's meaning.
+#[derive(Clone, Copy, Debug)]
+pub enum Purpose {
+    Weights = 0,
+    Shuffle = 1,
+    Update = 2,
+    Start = 3,
+    Sweep = 4,
+    Noise = 5,
+    Hidden = 6,
+    Visible = 7,
+    Sample = 8,
+    Reconstruction = 9,
+}
+
+/// Names one matrix of random draws for each repeat, and any number of independent child keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Key {
+    words: [u32; 3],
+    repeat: u32,
+}
+
+impl Key {
+    /// No repeat has this number, so deriving a child never reuses the counter of a draw.
+    const DERIVATION: u32 = u32::MAX;
+
+    pub fn new(seed: u64) -> Self {
+        Self { words: [seed as u32, (seed >> 32) as u32, 0], repeat: 0 }
+    }
+
+    /// The child key for one purpose.
+    pub fn of(self, purpose: Purpose) -> Self {
+        self.at(u64::MAX - purpose as u64)
+    }
+
+    /// The child key for one update, epoch, sweep or block of rows.
+    pub fn at(self, index: u64) -> Self {
+        let [a, b, c, _] =
+            Self { repeat: Self::DERIVATION, ..self }.block(index as u32, (index >> 32) as u32);
+        Self { words: [a, b, c], ..self }
+    }
+
+    /// The same draws as seen by the repeat `count` places further along the leading axis.
+    pub fn skip_repeats(self, count: usize) -> Self {
+        Self { repeat: self.repeat + count as u32, ..self }
+    }
+
+    /// The random words of one column in rows `4 * quad` to `4 * quad + 3`.
+    #[inline(always)]
+    pub fn block(self, column: u32, quad: u32) -> [u32; 4] {
+        let [low, high, tag] = self.words;
+        philox([column, quad, tag, self.repeat], [low, high])
+    }
+
+    /// The key's words one after another, for the algorithms of `rand`.
+    pub fn stream(self) -> impl rand::Rng {
+        Stream { key: self, position: 0 }
+    }
+}
+
+/// Philox4x32-10 (Salmon, Moraes, Dror and Shaw 2011).
+#[inline(always)]
+fn philox(mut counter: [u32; 4], mut key: [u32; 2]) -> [u32; 4] {
+    for _ in 0..10 {
+        let first = u64::from(counter[0]) * 0xD251_1F53;
+        let second = u64::from(counter[2]) * 0xCD9E_8D57;
+        counter = [
+            (second >> 32) as u32 ^ counter[1] ^ key[0],
+            second as u32,
+            (first >> 32) as u32 ^ counter[3] ^ key[1],
+            first as u32,
+        ];
+        key = [key[0].wrapping_add(0x9E37_79B9), key[1].wrapping_add(0xBB67_AE85)];
+    }
+    counter
+}
+
+struct Stream {
+    key: Key,
+    position: u64,
+}
+
+impl rand::TryRng for Stream {
+    type Error = Infallible;
+
+    fn try_next_u32(&mut self) -> Result<u32, Infallible> {
+        self.try_next_u64().map(|word| word as u32)
+    }
+
+    fn try_next_u64(&mut self) -> Result<u64, Infallible> {
+        let [low, high, ..] = self.key.block(self.position as u32, (self.position >> 32) as u32);
+        self.position += 1;
+        Ok(u64::from(high) << 32 | u64::from(low))
+    }
+
+    fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), Infallible> {
+        rand::rand_core::utils::fill_bytes_via_next_word(bytes, || self.try_next_u64())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn philox_gives_the_published_answers() {
+        assert_eq!(philox([0; 4], [0; 2]), [0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8]);
+        assert_eq!(
+            philox([u32::MAX; 4], [u32::MAX; 2]),
+            [0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd]
+        );
+        assert_eq!(
+            philox([0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344], [0xa4093822, 0x299f31d0]),
+            [0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1]
+        );
+    }
+
+    #[test]
+    fn different_addresses_give_different_draws() {
+        let root = Key::new(0);
+        let keys = [
+            root,
+            Key::new(1),
+            Key::new(1 << 32),
+            root.at(0),
+            root.at(1),
+            root.at(1 << 32),
+            root.at(0).at(1),
+            root.at(1).at(0),
+            root.of(Purpose::Weights),
+            root.of(Purpose::Shuffle),
+            root.skip_repeats(1),
+        ];
+        let blocks =
+            keys.iter().flat_map(|key| [key.block(0, 0), key.block(1, 0), key.block(0, 1)]);
+        assert_eq!(blocks.collect::<HashSet<_>>().len(), 3 * keys.len());
+    }
+
+    #[test]
+    fn a_repeat_has_the_same_children_alone_as_in_a_stack() {
+        let root = Key::new(7);
+        assert_eq!(root.skip_repeats(3).at(5), root.at(5).skip_repeats(3));
+    }
+}

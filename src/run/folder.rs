@@ -1,0 +1,81 @@
+//! A run's folder: the files in it, and the lock that keeps other runs out.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+
+pub const CHECKPOINT: &str = "checkpoint.rbm";
+pub const CONFIG: &str = "config.toml";
+pub const METRICS: &str = "metrics.csv";
+pub const CURVES: &str = "metrics.png";
+pub const FILTERS: &str = "filters.png";
+pub const SAMPLES: &str = "samples.png";
+pub const RECONSTRUCTIONS: &str = "reconstructions.png";
+pub const SWEEPS: &str = "sweeps.csv";
+/// What a run writes when it ends.
+pub const REPORT: [&str; 5] = [CURVES, FILTERS, SAMPLES, RECONSTRUCTIONS, SWEEPS];
+const EXPORT: &str = "model.safetensors";
+const LOCK: &str = ".lock";
+
+/// A folder that no other run can use while this value lives.
+pub struct Folder {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Folder {
+    /// Takes a folder for a new run.
+    pub fn claim(path: &Path, overwrite: bool) -> Result<Self> {
+        fs::create_dir_all(path).map_err(Error::write(path))?;
+        let folder = Self::lock(path)?;
+        let mut ours =
+            [CHECKPOINT, CONFIG, METRICS].into_iter().chain(REPORT).map(|name| path.join(name));
+        match ours.find(|file| file.exists()) {
+            Some(file) if !overwrite => Err(Error::Exists(file)),
+            _ => Ok(folder),
+        }
+    }
+
+    /// Takes the folder of an earlier run.
+    pub fn reopen(path: &Path) -> Result<Self> {
+        if let Ok(false) = path.join(CHECKPOINT).try_exists() {
+            return Err(Error::Resume(format!("there is no {CHECKPOINT} in {}", path.display())));
+        }
+        Self::lock(path)
+    }
+
+    fn lock(path: &Path) -> Result<Self> {
+        let lock = File::create(path.join(LOCK)).map_err(Error::write(path))?;
+        // Some cluster file systems have no locks, and a run there is still worth having.
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => Err(Error::Busy(path.into())),
+            Ok(()) | Err(TryLockError::Error(_)) => Ok(Self { path: path.into(), _lock: lock }),
+        }
+    }
+
+    pub fn join(&self, name: &str) -> PathBuf {
+        self.path.join(name)
+    }
+
+    /// Removes the report of a run that has been replaced.
+    pub fn remove_report(&self) -> Result<()> {
+        REPORT.map(|name| self.join(name)).iter().try_for_each(|file| match fs::remove_file(file) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Error::write(file)(error)),
+            _ => Ok(()),
+        })
+    }
+}
+
+/// The file that holds the model at `path`, which may be a folder.
+pub fn find_model(path: &Path) -> Result<PathBuf> {
+    if !path.is_dir() {
+        return Ok(path.into());
+    }
+    let found =
+        [CHECKPOINT, EXPORT].map(|name| path.join(name)).into_iter().find(|file| file.exists());
+    found.ok_or_else(|| {
+        Error::format(path, format!("the folder has no {CHECKPOINT} and no {EXPORT}"))
+    })
+}

@@ -1,0 +1,131 @@
+//! The figures and table of Fisher 2022, for any finished run.
+
+use std::path::{Path, PathBuf};
+
+use burn::prelude::Backend;
+use serde::Serialize;
+
+use super::folder::{self, Folder};
+use super::monitor::{Metrics, Monitor, reconstruction_error};
+use crate::backend::download;
+use crate::data::Dataset;
+use crate::error::Result;
+use crate::eval::flipped_share;
+use crate::file;
+use crate::model::Rbm;
+use crate::plot::{Curve, Sheet, chart};
+
+const SWEEPS: [usize; 6] = [0, 2, 4, 8, 16, 32];
+const TABLE_CHAINS: usize = 1000;
+const FILTERS: usize = 100;
+
+/// What a finished run found, and where it put it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// The metrics after the last epoch.
+    pub metrics: Metrics,
+    /// The paper's Table I.
+    pub sweeps: Vec<SweepError>,
+    /// The checkpoint.
+    pub checkpoint: PathBuf,
+    /// The pictures and tables.
+    pub files: Vec<PathBuf>,
+}
+
+/// How much one more sweep changes samples that have had some already.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SweepError {
+    /// The sweeps since the chains started.
+    pub sweeps: usize,
+    /// The root mean square change of ±1 values.
+    pub reconstruction_error: f64,
+}
+
+pub fn write<B: Backend>(
+    folder: &Folder,
+    model: &Rbm<B>,
+    monitor: &Monitor,
+    history: &[Metrics],
+    seed: u64,
+) -> Result<Report> {
+    let curve = |title, value: fn(&Metrics) -> f64| Curve {
+        title,
+        points: history.iter().map(|metrics| (metrics.epoch, value(metrics))).collect(),
+    };
+    let curves = [
+        curve("Energy coefficient", |metrics| metrics.energy_coefficient),
+        curve("Reconstruction error", |metrics| metrics.reconstruction_error),
+    ];
+    chart(&folder.join(folder::CURVES), &curves)?;
+
+    let sheet = Sheet::new(model.visible(), model.image_shape());
+    write_filters(&folder.join(folder::FILTERS), sheet, model)?;
+
+    let mut shown = SWEEPS.to_vec();
+    shown.push(model.default_sweeps());
+    shown.dedup();
+    let line =
+        |sweeps| Ok((format!("{sweeps} sweeps"), model.sample(sheet.line_length(), sweeps, seed)?));
+    write_lines(
+        &folder.join(folder::SAMPLES),
+        sheet,
+        shown.into_iter().map(line).collect::<Result<_>>()?,
+    )?;
+
+    let originals = monitor.test_rows.thinned(sheet.line_length());
+    let reconstructions = model.gibbs(&originals, 1, seed)?;
+    write_lines(
+        &folder.join(folder::RECONSTRUCTIONS),
+        sheet,
+        vec![("Original".into(), originals), ("Reconstruction".into(), reconstructions)],
+    )?;
+
+    let sweeps = sweep_errors(model, seed)?;
+    write_table(&folder.join(folder::SWEEPS), &sweeps)?;
+    Ok(Report {
+        metrics: *history.last().expect("a run is measured when it starts"),
+        sweeps,
+        checkpoint: folder.join(folder::CHECKPOINT),
+        files: [folder::METRICS]
+            .into_iter()
+            .chain(folder::REPORT)
+            .map(|name| folder.join(name))
+            .collect(),
+    })
+}
+
+fn sweep_errors<B: Backend>(model: &Rbm<B>, seed: u64) -> Result<Vec<SweepError>> {
+    let error = |sweeps| {
+        let samples = model.sample(TABLE_CHAINS, sweeps, seed)?;
+        let flipped = flipped_share(&samples, &model.gibbs(&samples, 1, seed)?)?;
+        Ok(SweepError { sweeps, reconstruction_error: reconstruction_error(flipped) })
+    };
+    SWEEPS.into_iter().map(error).collect()
+}
+
+/// Each hidden unit's weights, with zero as mid-grey and its largest as black or white.
+fn write_filters<B: Backend>(path: &Path, sheet: Sheet, model: &Rbm<B>) -> Result<()> {
+    let count = model.hidden().min(FILTERS);
+    let weights = download(model.parameters().weight.narrow(1, 0, count).transpose());
+    let images = weights.chunks(model.visible()).map(|filter| {
+        let largest =
+            filter.iter().fold(f32::MIN_POSITIVE, |largest, weight| largest.max(weight.abs()));
+        filter.iter().map(move |weight| (128.0 + 127.0 * (weight / largest)) as u8)
+    });
+    sheet.write_grid(path, count, images)
+}
+
+fn write_lines(path: &Path, sheet: Sheet, lines: Vec<(String, Dataset)>) -> Result<()> {
+    let (labels, lines): (Vec<_>, Vec<_>) = lines.into_iter().unzip();
+    sheet.write_lines(path, lines[0].rows(), &labels, lines.iter().flat_map(Dataset::images))
+}
+
+pub fn write_table(path: &Path, rows: &[impl Serialize]) -> Result<()> {
+    file::replace(path, |out| {
+        let mut writer = csv::Writer::from_writer(out);
+        rows.iter().try_for_each(|row| writer.serialize(row))?;
+        writer.flush()
+    })
+}

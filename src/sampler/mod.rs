@@ -1,0 +1,8 @@
+//! Drawing states from a model.
+
+mod chains;
+mod sample;
+#[cfg(test)]
+mod tests;
+
+pub use chains::{gibbs, start_from_belief, start_from_means};
