@@ -1,6 +1,7 @@
 //! Explicit randomness. Every draw has an address, so no result depends on the order of work.
 
 use std::convert::Infallible;
+use std::ops::{BitAnd, BitXor, Mul, Shr};
 
 /// What a family of draws is for. The numbers are part of every seed's meaning.
 #[derive(Clone, Copy, Debug)]
@@ -50,10 +51,17 @@ impl Key {
     }
 
     /// The random words of one column in rows `4 * quad` to `4 * quad + 3`.
-    #[inline(always)]
     pub fn block(self, column: u32, quad: u32) -> [u32; 4] {
-        let [low, high, tag] = self.words;
-        philox([column, quad, tag, self.repeat], [low, high])
+        self.blocks(u64::from(column), quad).map(|word| word as u32)
+    }
+
+    /// The same for each lane of `columns`.
+    #[inline(always)]
+    pub fn blocks<L: Lanes>(self, columns: L, quad: u32) -> [L; 4] {
+        let ([low, high, tag], zero) = (self.words, columns & 0);
+        let counter =
+            [columns, zero ^ u64::from(quad), zero ^ u64::from(tag), zero ^ u64::from(self.repeat)];
+        philox(counter, [low, high])
     }
 
     /// The key's words one after another, for the algorithms of `rand`.
@@ -62,17 +70,31 @@ impl Key {
     }
 }
 
+/// A `u64` or a vector of them, each with a 32-bit word in its low half. Processors multiply such
+/// halves directly, so no lanes need shuffling.
+pub trait Lanes:
+    Copy
+    + BitAnd<u64, Output = Self>
+    + BitXor<u64, Output = Self>
+    + BitXor<Output = Self>
+    + Mul<u64, Output = Self>
+    + Shr<u32, Output = Self>
+{
+}
+
+impl Lanes for u64 {}
+
 /// Philox4x32-10 (Salmon, Moraes, Dror and Shaw 2011).
 #[inline(always)]
-fn philox(mut counter: [u32; 4], mut key: [u32; 2]) -> [u32; 4] {
+fn philox<L: Lanes>(mut counter: [L; 4], mut key: [u32; 2]) -> [L; 4] {
     for _ in 0..10 {
-        let first = u64::from(counter[0]) * 0xD251_1F53;
-        let second = u64::from(counter[2]) * 0xCD9E_8D57;
+        let first = (counter[0] & 0xFFFF_FFFF) * 0xD251_1F53;
+        let second = (counter[2] & 0xFFFF_FFFF) * 0xCD9E_8D57;
         counter = [
-            (second >> 32) as u32 ^ counter[1] ^ key[0],
-            second as u32,
-            (first >> 32) as u32 ^ counter[3] ^ key[1],
-            first as u32,
+            (second >> 32) ^ (counter[1] ^ u64::from(key[0])),
+            second,
+            (first >> 32) ^ (counter[3] ^ u64::from(key[1])),
+            first,
         ];
         key = [key[0].wrapping_add(0x9E37_79B9), key[1].wrapping_add(0xBB67_AE85)];
     }
@@ -110,6 +132,8 @@ mod tests {
 
     #[test]
     fn philox_gives_the_published_answers() {
+        let philox =
+            |counter: [u32; 4], key| philox(counter.map(u64::from), key).map(|word| word as u32);
         assert_eq!(philox([0; 4], [0; 2]), [0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8]);
         assert_eq!(
             philox([u32::MAX; 4], [u32::MAX; 2]),

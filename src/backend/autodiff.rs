@@ -15,13 +15,13 @@ use ndarray::Array3;
 
 use super::cpu::Cpu;
 use super::{Gaussian, Link, Ops, Plain, Side};
-use crate::kernel::{Energy, Isa, Response};
+use crate::kernel::{Energy, Response};
 use crate::rng::Key;
 
 type Tracked = Autodiff<NdArray>;
 type Values = Tensor<Tracked, 3>;
 
-pub static OPS: &dyn Ops<Tracked> = &Cpu { isa: Isa::new };
+pub static OPS: &dyn Ops<Tracked> = &Cpu { isa: None };
 
 fn primitive<B: Backend>(tensor: Tensor<B, 3>) -> FloatTensor<B> {
     tensor.into_primitive().tensor()

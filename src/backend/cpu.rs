@@ -9,14 +9,15 @@ use super::{Gaussian, Link, Ops, Plain};
 use crate::kernel::{BitMatrix, Energy, Gradient, Isa, Levels, Projection, Response, share};
 use crate::rng::Key;
 
-pub static OPS: &dyn Ops<NdArray> = &Cpu { isa: Isa::new };
+pub static OPS: &dyn Ops<NdArray> = &Cpu { isa: None };
 
 type Values = Tensor<NdArray, 3>;
 type Array = ArcArray<f32, Ix3>;
 
 #[derive(Clone, Copy)]
 pub struct Cpu {
-    pub isa: fn() -> Isa,
+    /// The instruction set, if not the best that the processor has.
+    pub isa: Option<Isa>,
 }
 
 /// Shares a tensor's memory, whatever its layout.
@@ -59,9 +60,9 @@ struct Arrays {
 }
 
 impl Arrays {
-    fn new(isa: Isa, link: &Link<NdArray>) -> Self {
+    fn new(isa: Option<Isa>, link: &Link<NdArray>) -> Self {
         Self {
-            isa,
+            isa: isa.unwrap_or_else(Isa::new),
             weight: array(link.weight.clone()),
             source_offset: row_major(link.source.offset.clone()),
             target_bias: row_major(link.target.bias.clone()),
@@ -104,7 +105,7 @@ impl Arrays {
 impl Cpu {
     /// The free energy and what its gradient needs, if the states are all at the two levels.
     pub fn forward(self, link: &Link<NdArray>, parts: &[Values]) -> Option<(Values, Vec<Energy>)> {
-        let arrays = Arrays::new((self.isa)(), link);
+        let arrays = Arrays::new(self.isa, link);
         let parts: Vec<_> = parts.iter().cloned().map(row_major).collect();
         let (source_bias, target_offset) =
             (row_major(link.source.bias.clone()), row_major(link.target.offset.clone()));
@@ -155,7 +156,7 @@ impl Ops<NdArray> for Cpu {
     }
 
     fn respond(&self, link: &Link<NdArray>, states: Values, response: Response) -> Values {
-        let (arrays, parts) = (Arrays::new((self.isa)(), link), [row_major(states.clone())]);
+        let (arrays, parts) = (Arrays::new(self.isa, link), [row_major(states.clone())]);
         let tuned = arrays.each_repeat(
             [states.dims()[1], link.weight.dims()[2]],
             |repeat, projection, out| {
@@ -182,7 +183,7 @@ impl Ops<NdArray> for Cpu {
             row_major(gaussian.mean.clone().unsqueeze()),
             row_major(gaussian.root.clone().unsqueeze()),
         );
-        let arrays = Arrays::new((self.isa)(), link);
+        let arrays = Arrays::new(self.isa, link);
         let tuned = arrays.each_repeat([rows, link.weight.dims()[2]], |repeat, projection, out| {
             let (key, response) = (key.skip_repeats(repeat), response.skip_repeats(repeat));
             projection.respond_to_gaussian(slice(&mean, 0), slice(&root, 0), key, response, out);

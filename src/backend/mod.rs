@@ -10,7 +10,7 @@ mod autodiff;
 #[cfg(feature = "ndarray")]
 mod cpu;
 mod plain;
-#[cfg(test)]
+#[cfg(all(test, feature = "ndarray"))]
 mod tests;
 
 use std::any::Any;

@@ -14,9 +14,9 @@ use super::tile::{MAX_ROWS, ROW_STEP, Region, Strip, Tile, WIDTH, share, spans};
 use super::{BitMatrix, Isa};
 
 /// The most strips in a table, so that it stays in cache beside its tile.
-const TABLE_STRIPS: usize = 700;
+const TABLE_STRIPS: usize = 1000;
 /// What it costs to build an entry of a table, in look-ups.
-const BUILD_COST: f32 = 2.0;
+const BUILD_COST: f32 = 3.0;
 
 /// How each word of the left operand is cut into groups.
 #[derive(Clone, Copy, Debug)]

@@ -1,30 +1,27 @@
 //! Matrices of random numbers.
 
-use fearless_simd::{dispatch, f32x16, prelude::*};
+use fearless_simd::{dispatch, f32x16, prelude::*, u32x16, u64x8};
 use fearless_simd_macros::simd;
 use ndarray::ArrayViewMut2;
 
 use super::tile::{self, LANES, Region, Tile};
 use super::{Isa, math};
-use crate::rng::Key;
+use crate::rng::{Key, Lanes};
 
 /// Uniform draws strictly between 0 and 1, for 16 columns from `column` in one quad of rows.
 #[inline(always)]
 pub fn uniforms<S: Simd>(simd: S, key: Key, quad: usize, column: usize) -> [f32x16<S>; 4] {
-    let mut rows = [[0.0; LANES]; 4];
-    for lane in 0..LANES {
-        let words = key.block((column + lane) as u32, quad as u32);
-        for (row, word) in rows.iter_mut().zip(words) {
-            row[lane] = ((word >> 8 | 1) as i32) as f32 / (1 << 24) as f32;
-        }
+    let columns = u64x8::simd_from(simd, [0, 2, 4, 6, 8, 10, 12, 14]) + column as u64;
+    let (even, odd) = (key.blocks(columns, quad as u32), key.blocks(columns + 1, quad as u32));
+    let mut rows = [f32x16::splat(simd, 0.0); 4];
+    for ((row, even), odd) in rows.iter_mut().zip(even).zip(odd) {
+        let words: u32x16<S> = ((even & 0xFFFF_FFFF) | (odd << 32)).bitcast();
+        *row = ((words >> 8) | 1).cast_signed().to_float::<f32x16<S>>() * (f32::EPSILON / 2.0);
     }
-    [
-        rows[0].simd_into(simd),
-        rows[1].simd_into(simd),
-        rows[2].simd_into(simd),
-        rows[3].simd_into(simd),
-    ]
+    rows
 }
+
+impl<S: Simd> Lanes for u64x8<S> {}
 
 #[derive(Clone, Copy, Debug)]
 pub enum Distribution {

@@ -3,6 +3,8 @@
 mod export;
 mod single;
 mod stack;
+#[cfg(test)]
+mod tests;
 
 pub use single::{Parameters, Rbm};
 pub use stack::{Phase, Stack};
