@@ -88,10 +88,9 @@ impl Ops<Tracked> for Cpu {
         };
         let parents = [&link.weight, &link.source.bias, &link.target.bias]
             .map(|tensor| primitive(tensor.clone()).node);
+        let work = out.dims()[1] * link.weight.shape().num_elements();
         wrap(match FreeEnergy.prepare::<NoCheckpointing>(parents).compute_bound().stateful() {
-            OpsKind::Tracked(step) => {
-                step.finish((Arc::new(energies), link.weight.dims()), primitive(out))
-            }
+            OpsKind::Tracked(step) => step.finish((Arc::new(energies), work), primitive(out)),
             OpsKind::UnTracked(step) => step.finish(primitive(out)),
         })
     }
@@ -105,14 +104,14 @@ impl Ops<Tracked> for Cpu {
 struct FreeEnergy;
 
 impl Backward<NdArray, 3> for FreeEnergy {
-    /// What each repeat's forward pass kept, and the weight's shape.
-    type State = (Arc<Vec<Energy>>, [usize; 3]);
+    /// What each repeat's forward pass kept, and how much work it was.
+    type State = (Arc<Vec<Energy>>, usize);
 
     fn backward(self, step: Step<Self::State, 3>, gradients: &mut Gradients, _: &mut Checkpointer) {
-        let (energies, shape) = step.state;
+        let (energies, work) = step.state;
         let upstream = wrap(gradients.consume::<NdArray>(&step.node));
         for (parent, gradient) in
-            step.parents.into_iter().zip(Cpu::backward(&energies, shape, upstream))
+            step.parents.into_iter().zip(Cpu::backward(&energies, work, upstream))
         {
             if let Some(parent) = parent {
                 gradients.register::<NdArray>(parent.id, primitive(gradient));

@@ -3,10 +3,10 @@
 use burn::prelude::Tensor;
 use burn::tensor::{DType, TensorPrimitive};
 use burn_ndarray::{NdArray, NdArrayDevice, NdArrayTensor};
-use ndarray::{ArcArray, Array3, ArrayViewMut2, Axis, Ix3};
+use ndarray::{ArcArray, Array3, Axis, Ix3};
 
-use super::{Gaussian, Link, Ops, Plain};
-use crate::kernel::{BitMatrix, Energy, Gradient, Isa, Levels, Projection, Response, share};
+use super::{Gaussian, Link, Ops, Plain, stack};
+use crate::kernel::{BitMatrix, Energy, Isa, Levels, Projection, Response, share};
 use crate::rng::Key;
 
 pub static OPS: &dyn Ops<NdArray> = &Cpu { isa: None };
@@ -71,29 +71,25 @@ impl Arrays {
         }
     }
 
-    /// Fills a tensor of `rows` by `columns` a repeat at a time, and collects what else each gives.
+    /// Runs a kernel for each repeat, on this many rows.
     fn each_repeat<T: Send>(
         &self,
-        [rows, columns]: [usize; 2],
-        run: impl Fn(usize, Projection, ArrayViewMut2<f32>) -> Option<T> + Send + Sync,
-    ) -> Option<(Values, Vec<T>)> {
-        let mut out = Array3::zeros((self.weight.len_of(Axis(0)), rows, columns));
-        let rest = share(
-            out.outer_iter_mut().enumerate().collect(),
-            rows * self.weight.len(),
-            |(repeat, out)| {
-                let projection = Projection {
-                    isa: self.isa,
-                    weight: self.weight.index_axis(Axis(0), repeat),
-                    source_offset: slice(&self.source_offset, repeat),
-                    target_bias: slice(&self.target_bias, repeat),
-                    source: self.source,
-                    target: self.target,
-                };
-                run(repeat, projection, out)
-            },
-        );
-        Some((tensor(out), rest.into_iter().collect::<Option<_>>()?))
+        rows: usize,
+        run: impl Fn(usize, Projection) -> T + Send + Sync,
+    ) -> impl Iterator<Item = T> {
+        let repeats = self.weight.outer_iter().enumerate().collect();
+        let results = share(repeats, rows * self.weight.len(), |(repeat, weight)| {
+            let projection = Projection {
+                isa: self.isa,
+                weight,
+                source_offset: slice(&self.source_offset, repeat),
+                target_bias: slice(&self.target_bias, repeat),
+                source: self.source,
+                target: self.target,
+            };
+            run(repeat, projection)
+        });
+        results.into_iter()
     }
 
     fn pack(&self, parts: &[Array], repeat: usize) -> Option<BitMatrix> {
@@ -110,42 +106,30 @@ impl Cpu {
         let (source_bias, target_offset) =
             (row_major(link.source.bias.clone()), row_major(link.target.offset.clone()));
         let rows = parts.iter().map(|part| part.len_of(Axis(1))).sum();
-        arrays.each_repeat([rows, 1], |repeat, projection, out| {
-            let (states, out) =
-                (arrays.pack(&parts, repeat)?, out.into_slice().expect("row-major"));
-            Some(Energy::new(
-                &projection,
-                slice(&source_bias, repeat),
-                slice(&target_offset, repeat),
-                states,
-                out,
-            ))
-        })
+        let results = arrays.each_repeat(rows, |repeat, projection| {
+            let (source_bias, target_offset) =
+                (slice(&source_bias, repeat), slice(&target_offset, repeat));
+            Some(Energy::new(&projection, source_bias, target_offset, arrays.pack(&parts, repeat)?))
+        });
+        let (out, energies): (Vec<_>, _) = results.collect::<Option<_>>()?;
+        Some((tensor(stack(out)), energies))
     }
 
     /// The gradients of the weight, source bias and target bias, given that of the free energy.
-    pub fn backward(
-        energies: &[Energy],
-        [repeats, sources, targets]: [usize; 3],
-        upstream: Values,
-    ) -> [Values; 3] {
+    pub fn backward(energies: &[Energy], work: usize, upstream: Values) -> [Values; 3] {
         let upstream = row_major(upstream);
-        let mut gradients = [(sources, targets), (1, sources), (1, targets)]
-            .map(|(rows, columns)| Array3::zeros((repeats, rows, columns)));
-        let [weight, source_bias, target_bias] = &mut gradients;
-        let biases = source_bias.rows_mut().into_iter().zip(target_bias.rows_mut());
-        let outs =
-            weight.outer_iter_mut().zip(biases).map(|(weight, (source_bias, target_bias))| {
-                Gradient {
-                    weight,
-                    source_bias: source_bias.into_slice().expect("row-major"),
-                    target_bias: target_bias.into_slice().expect("row-major"),
-                }
+        let mut gradients =
+            share(energies.iter().enumerate().collect(), work, |(repeat, energy)| {
+                energy.gradient(slice(&upstream, repeat))
             });
-        share(outs.enumerate().collect(), upstream.len() * sources * targets, |(repeat, out)| {
-            energies[repeat].gradient(slice(&upstream, repeat), out);
-        });
-        gradients.map(tensor)
+        [0, 1, 2].map(|parameter| {
+            tensor(stack(
+                gradients
+                    .iter_mut()
+                    .map(|gradients| std::mem::take(&mut gradients[parameter]))
+                    .collect(),
+            ))
+        })
     }
 }
 
@@ -157,18 +141,13 @@ impl Ops<NdArray> for Cpu {
 
     fn respond(&self, link: &Link<NdArray>, states: Values, response: Response) -> Values {
         let (arrays, parts) = (Arrays::new(self.isa, link), [row_major(states.clone())]);
-        let tuned = arrays.each_repeat(
-            [states.dims()[1], link.weight.dims()[2]],
-            |repeat, projection, out| {
-                projection.respond(
-                    &arrays.pack(&parts, repeat)?,
-                    response.skip_repeats(repeat),
-                    out,
-                );
-                Some(())
-            },
-        );
-        tuned.map_or_else(|| Plain.respond(link, states, response), |(out, _)| out)
+        let tuned = arrays.each_repeat(states.dims()[1], |repeat, projection| {
+            Some(projection.respond(&arrays.pack(&parts, repeat)?, response.skip_repeats(repeat)))
+        });
+        match tuned.collect() {
+            Some(out) => tensor(stack(out)),
+            None => Plain.respond(link, states, response),
+        }
     }
 
     fn respond_to_gaussian(
@@ -184,12 +163,11 @@ impl Ops<NdArray> for Cpu {
             row_major(gaussian.root.clone().unsqueeze()),
         );
         let arrays = Arrays::new(self.isa, link);
-        let tuned = arrays.each_repeat([rows, link.weight.dims()[2]], |repeat, projection, out| {
+        let out = arrays.each_repeat(rows, |repeat, projection| {
             let (key, response) = (key.skip_repeats(repeat), response.skip_repeats(repeat));
-            projection.respond_to_gaussian(slice(&mean, 0), slice(&root, 0), key, response, out);
-            Some(())
+            projection.respond_to_gaussian(slice(&mean, 0), slice(&root, 0), rows, key, response)
         });
-        tuned.expect("no repeat declines").0
+        tensor(stack(out.collect()))
     }
 
     fn free_energy(&self, link: &Link<NdArray>, parts: &[Values]) -> Values {

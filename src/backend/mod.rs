@@ -16,7 +16,7 @@ mod tests;
 use std::any::Any;
 
 use burn::prelude::{Backend, Tensor};
-use ndarray::Array3;
+use ndarray::{Array2, Array3};
 
 use crate::kernel::{Distribution, Isa, Levels, Response};
 use crate::rng::Key;
@@ -119,11 +119,19 @@ pub fn random<B: Backend>(
     shape: [usize; 3],
     device: &B::Device,
 ) -> Tensor<B, 3> {
-    let mut draws = Array3::zeros(shape);
-    for (repeat, draws) in draws.outer_iter_mut().enumerate() {
-        distribution.fill(Isa::new(), key.skip_repeats(repeat), draws);
-    }
-    ops().upload(draws, device)
+    let [repeats, rows, columns] = shape;
+    let draws = (0..repeats)
+        .map(|repeat| distribution.draw(Isa::new(), key.skip_repeats(repeat), [rows, columns]));
+    ops().upload(stack(draws.collect()), device)
+}
+
+/// Joins a row-major matrix for each repeat. The usual single one is not copied.
+fn stack(matrices: Vec<Array2<f32>>) -> Array3<f32> {
+    let (repeats, (rows, columns)) = (matrices.len(), matrices[0].dim());
+    let mut parts = matrices.into_iter().map(|matrix| matrix.into_raw_vec_and_offset().0);
+    let mut values = parts.next().expect("at least one repeat");
+    parts.for_each(|part| values.extend(part));
+    Array3::from_shape_vec((repeats, rows, columns), values).expect("matrices of one shape")
 }
 
 /// The same tensor, made cheap to clone. burn-ndarray copies one from a record at every clone.

@@ -124,58 +124,80 @@ fn round_band<S: Simd>(simd: S, rows: &[f32], columns: usize) -> Band {
     band
 }
 
+/// Two rows of one vector's columns, with a 32-bit word for each column.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct Pairs([i32; LANES]);
 
-/// Rounds a tile's columns of the right operand: a panel of row pairs for each vector, and units.
-#[inline(always)]
-fn round_columns<S: Simd>(
-    simd: S,
-    right: ArrayView2<f32>,
-    region: &Region,
-) -> (Vec<Vec<Pairs>>, Strip) {
-    let mut rows = vec![Strip::ZERO; right.nrows().next_multiple_of(2)];
-    tile::read(simd, right, 0, region.columns.clone(), &mut rows[..right.nrows()]);
-    let (mut panels, mut units) = (Vec::new(), Strip::ZERO);
-    for row in &rows {
-        for vector in 0..WIDTH / LANES {
-            units.set(
-                vector,
-                row.get(simd, vector).mul_add(row.get(simd, vector), units.get(simd, vector)),
-            );
-        }
-    }
-    units.0 = units.0.map(unit);
-    for vector in 0..region.vectors() {
-        let scale = units.get(simd, vector).recip();
-        let mut panel = Vec::with_capacity(rows.len() / 2);
-        for [even, odd] in rows.as_chunks().0 {
-            panel.push(Pairs(
-                round_pair(even.get(simd, vector) * scale, odd.get(simd, vector) * scale).into(),
-            ));
-        }
-        panels.push(panel);
-    }
-    (panels, units)
-}
-
 #[simd]
 fn multiply<S: Simd>(simd: S, bands: &[Band], right: ArrayView2<f32>, tile: &mut Tile) {
-    let (panels, units) = round_columns(simd, right, &tile.region);
-    for (vector, panel) in panels.iter().enumerate() {
-        for (band, strips) in bands.iter().zip(tile.strips.chunks_mut(HEIGHT)) {
-            let mut sums = [i32x16::splat(simd, 0); HEIGHT];
-            for (left, right) in band.pairs[band.skipped..].iter().zip(&panel[band.skipped..]) {
-                let right: i16x32<S> = i32x16::load_array_ref(simd, &right.0).bitcast();
-                for (sum, &left) in sums.iter_mut().zip(left) {
-                    *sum += right
-                        .pairwise_dot_product(i32x16::splat(simd, left).bitcast::<i16x32<S>>());
-                }
-            }
-            for ((strip, sum), unit) in strips.iter_mut().zip(sums).zip(band.units) {
+    let mut rows = vec![Strip::ZERO; right.nrows().next_multiple_of(2)];
+    tile::read(simd, right, 0, tile.region.columns.clone(), &mut rows[..right.nrows()]);
+    let mut squares = Strip::ZERO;
+    for row in &rows {
+        for vector in 0..WIDTH / LANES {
+            let values = row.get(simd, vector);
+            squares.set(vector, values.mul_add(values, squares.get(simd, vector)));
+        }
+    }
+    let units = Strip(squares.0.map(unit));
+    // A register that holds a whole vector leaves room for the sums of a whole strip.
+    if S::i32s::LEN == LANES {
+        multiply_panel::<_, { WIDTH / LANES }>(simd, bands, &rows, &units, 0, &mut tile.strips);
+    } else {
+        for first in 0..tile.region.vectors() {
+            multiply_panel::<_, 1>(simd, bands, &rows, &units, first, &mut tile.strips);
+        }
+    }
+}
+
+/// Rounds `VECTORS` of the right operand's `rows` from `first`, and computes those of the product.
+#[inline(always)]
+fn multiply_panel<S: Simd, const VECTORS: usize>(
+    simd: S,
+    bands: &[Band],
+    rows: &[Strip],
+    units: &Strip,
+    first: usize,
+    strips: &mut [Strip],
+) {
+    let mut panel = vec![[Pairs([0; LANES]); VECTORS]; rows.len().next_multiple_of(4) / 2];
+    for index in 0..VECTORS {
+        let scale = units.get(simd, first + index).recip();
+        for (pairs, rows) in panel.iter_mut().zip(rows.as_chunks::<2>().0) {
+            let (even, odd) = (rows[0].get(simd, first + index), rows[1].get(simd, first + index));
+            round_pair(even * scale, odd * scale).store_array(&mut pairs[index].0);
+        }
+    }
+    for (band, strips) in bands.iter().zip(strips.chunks_mut(HEIGHT)) {
+        let mut sums = [[i32x16::splat(simd, 0); VECTORS]; HEIGHT];
+        // Two pairs a turn, or the loop's own instructions would hold the multipliers back.
+        let (left, right) = (band.pairs.as_chunks::<2>().0, panel.as_chunks::<2>().0);
+        for (left, right) in left.iter().zip(right).skip(band.skipped / 2) {
+            add_products(simd, &left[0], &right[0], &mut sums);
+            add_products(simd, &left[1], &right[1], &mut sums);
+        }
+        for ((strip, sums), unit) in strips.iter_mut().zip(sums).zip(band.units) {
+            for (vector, sum) in (first..).zip(sums) {
                 strip.set(vector, sum.to_float::<f32x16<S>>() * units.get(simd, vector) * unit);
             }
+        }
+    }
+}
+
+#[inline(always)]
+fn add_products<S: Simd, const VECTORS: usize>(
+    simd: S,
+    left: &[i32; HEIGHT],
+    right: &[Pairs; VECTORS],
+    sums: &mut [[i32x16<S>; VECTORS]; HEIGHT],
+) {
+    for (sums, &left) in sums.iter_mut().zip(left) {
+        let left: i16x32<S> = i32x16::splat(simd, left).bitcast();
+        for (sum, right) in sums.iter_mut().zip(right) {
+            *sum += left.pairwise_dot_product(
+                i32x16::load_array_ref(simd, &right.0).bitcast::<i16x32<S>>(),
+            );
         }
     }
 }

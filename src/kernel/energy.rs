@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use fearless_simd::{dispatch, prelude::*};
-use ndarray::ArrayViewMut2;
+use ndarray::{Array1, Array2, Axis};
 
 use super::lookup::{Lookups, Right};
 use super::tile::{self, Strip, Tile, WIDTH, share};
@@ -21,22 +21,14 @@ pub struct Energy {
     slopes: Vec<Tile>,
 }
 
-/// Where to write the gradient with respect to each parameter.
-pub struct Gradient<'a> {
-    pub weight: ArrayViewMut2<'a, f32>,
-    pub source_bias: &'a mut [f32],
-    pub target_bias: &'a mut [f32],
-}
-
 impl Energy {
-    /// Writes the free energy of each row of `states` to `out`.
+    /// The free energy of each row of `states`, as a column.
     pub fn new(
         projection: &Projection,
         source_bias: &[f32],
         target_offset: &[f32],
         states: BitMatrix,
-        out: &mut [f32],
-    ) -> Self {
+    ) -> (Array2<f32>, Self) {
         let (isa, shift, span) = (projection.isa, projection.shift(), projection.source.span());
         let (rows, targets) = (states.rows(), target_offset.len());
         let work = rows * targets * (states.columns() + Response::COST);
@@ -59,41 +51,48 @@ impl Energy {
                 *energy += f64::from(sum);
             }
         }
-        for (out, energy) in out.iter_mut().zip(energies) {
-            *out = energy as f32;
-        }
-        Self { isa, states, shift, span, slopes: tiles.into_iter().map(|(tile, _)| tile).collect() }
+        let energies = Array1::from_iter(energies.into_iter().map(|energy| energy as f32));
+        let slopes = tiles.into_iter().map(|(tile, _)| tile).collect();
+        (energies.insert_axis(Axis(1)), Self { isa, states, shift, span, slopes })
     }
 
-    /// Writes the gradient of the rows' free energies, summed with `weights`.
-    pub fn gradient(&self, weights: &[f32], out: Gradient) {
+    /// The gradient of the rows' free energies, summed with `weights`, with respect to the weight
+    /// and, as rows, the source and target biases.
+    pub fn gradient(&self, weights: &[f32]) -> [Array2<f32>; 3] {
         let (isa, by_unit) = (self.isa, self.states.transpose(self.isa));
         let total = weights.iter().copied().map(f64::from).sum::<f64>() as f32;
-        for ((out, on), shift) in
-            out.source_bias.iter_mut().zip(by_unit.dot(isa, weights)).zip(&self.shift)
-        {
-            *out = -(self.span * on + shift * total);
-        }
+        let on = by_unit.dot(isa, weights).into_iter().zip(&self.shift);
+        let source_bias =
+            Array1::from_iter(on.map(|(on, shift)| -(self.span * on + shift * total)));
 
+        let targets = self.slopes.last().expect("there are rows").region.columns.end;
         let (lookups, ones) = (Lookups::new(isa, &by_unit), vec![1.0; weights.len()]);
-        let tiles_down = self.slopes.len() / out.target_bias.len().div_ceil(WIDTH);
-        let totals = tile::fill_with(out.weight, weights.len(), |region| {
-            let tiles = &self.slopes[region.columns.start / WIDTH * tiles_down..][..tiles_down];
-            let columns = region.columns.clone();
-            let (mut tile, totals) =
-                lookups.multiply(isa, &ones, &WeightedSlopes { tiles, weights }, region);
-            dispatch!(isa, simd => {
-                for (strip, &shift) in tile.strips.iter_mut().zip(&self.shift[tile.region.rows.clone()]) {
-                    let on = std::mem::replace(strip, Strip::ZERO);
-                    strip.add_scaled(simd, shift, &totals);
-                    strip.add_scaled(simd, self.span, &on);
-                }
-            });
-            (tile, (columns, totals))
-        });
+        let tiles_down = self.slopes.len() / targets.div_ceil(WIDTH);
+        let (weight, totals) = tile::assemble_with(
+            [self.shift.len(), targets],
+            weights.len(),
+            |region| {
+                let tiles = &self.slopes[region.columns.start / WIDTH * tiles_down..][..tiles_down];
+                let columns = region.columns.clone();
+                let (mut tile, totals) =
+                    lookups.multiply(isa, &ones, &WeightedSlopes { tiles, weights }, region);
+                dispatch!(isa, simd => {
+                    for (strip, &shift) in tile.strips.iter_mut().zip(&self.shift[tile.region.rows.clone()]) {
+                        let on = std::mem::replace(strip, Strip::ZERO);
+                        strip.add_scaled(simd, shift, &totals);
+                        strip.add_scaled(simd, self.span, &on);
+                    }
+                });
+                (tile, (columns, totals))
+            },
+        );
+        let mut target_bias = vec![0.0; targets];
         for (columns, totals) in totals {
-            out.target_bias[columns.clone()].copy_from_slice(&totals.0[..columns.len()]);
+            target_bias[columns.clone()].copy_from_slice(&totals.0[..columns.len()]);
         }
+        let [source_bias, target_bias] =
+            [source_bias, target_bias.into()].map(|bias| bias.insert_axis(Axis(0)));
+        [weight, source_bias, target_bias]
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
-use ndarray::{Array2, ArrayView2, ArrayViewMut2};
+use ndarray::{Array2, ArrayView2};
 
 use super::coarse::Coarse;
 use super::lookup::{Lookups, Right};
@@ -32,41 +32,42 @@ impl Right for ArrayView2<'_, f32> {
 }
 
 impl Projection<'_> {
-    /// Writes the target layer's response to each row of `states`.
-    pub fn respond(&self, states: &BitMatrix, response: Response, out: ArrayViewMut2<f32>) {
-        let fields = self.fields(states);
-        tile::fill(out, states.columns() + Response::COST, |region| {
+    /// The target layer's response to each row of `states`.
+    pub fn respond(&self, states: &BitMatrix, response: Response) -> Array2<f32> {
+        let (fields, (sources, targets)) = (self.fields(states), self.weight.dim());
+        tile::assemble([states.rows(), targets], sources + Response::COST, |region| {
             let mut tile = fields(region);
             response.apply(self.isa, self.target, &mut tile);
             tile
-        });
+        })
     }
 
-    /// Writes the response to rows `mean + z × root`, where z is standard normal and named by `key`.
+    /// The response to `rows` rows of `mean + z × root`, where z is standard normal and named by `key`.
     pub fn respond_to_gaussian(
         &self,
         mean: &[f32],
         root: &[f32],
+        rows: usize,
         key: Key,
         response: Response,
-        out: ArrayViewMut2<f32>,
-    ) {
+    ) -> Array2<f32> {
         let (isa, (sources, targets)) = (self.isa, self.weight.dim());
         let rank = root.len() / sources;
         let root = Coarse::new(isa, root, sources);
-        let mut mixing = Array2::zeros((rank, targets));
-        tile::fill(mixing.view_mut(), sources, |region| root.multiply(isa, self.weight, region));
+        let mixing = tile::assemble([rank, targets], sources, |region| {
+            root.multiply(isa, self.weight, region)
+        });
 
         let shift: Vec<_> =
             mean.iter().zip(self.source_offset).map(|(mean, offset)| mean - offset).collect();
-        let noise = Coarse::noise(isa, key, out.nrows(), rank);
-        tile::fill(out, rank + Response::COST, |region| {
+        let noise = Coarse::noise(isa, key, rows, rank);
+        tile::assemble([rows, targets], rank + Response::COST, |region| {
             let centre = dispatch!(isa, simd => row_product(simd, &shift, self.weight, region.columns.clone()));
             let mut tile = noise.multiply(isa, mixing.view(), region);
             self.complete(1.0, centre, &mut tile);
             response.apply(isa, self.target, &mut tile);
             tile
-        });
+        })
     }
 
     /// What a source unit that is off differs from its offset by.

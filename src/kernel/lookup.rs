@@ -1,67 +1,42 @@
 //! Products whose left operand is bits, made of additions alone.
 //!
-//! The inner dimension is cut into groups of a few bits. A table holds the sum of the right
-//! operand's rows for every pattern of a group, so a row of the product takes one addition for each
-//! group that has a bit set. Groups of one bit make that a plain sum of rows, which suits sparse
-//! states and small batches; larger groups repay their tables on dense states and large batches.
+//! The inner dimension is taken a word, or 64 rows of the right operand, at a time. Where set bits
+//! are few, their rows are added one by one. Where they are many, a table first holds the sum for
+//! every pattern of each group of four or five bits, and one addition then serves a whole group.
 
 use std::ops::Range;
 
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::tile::{MAX_ROWS, ROW_STEP, Region, Strip, Tile, WIDTH, share, spans};
+use super::tile::{LANES, MAX_ROWS, Region, Strip, Tile, WIDTH, spans};
 use super::{BitMatrix, Isa};
 
-/// The most strips in a table, so that it stays in cache beside its tile.
-const TABLE_STRIPS: usize = 1000;
-/// What it costs to build an entry of a table, in look-ups.
-const BUILD_COST: f32 = 3.0;
+/// A table covers half a word and half a strip, so that it stays in the first-level cache.
+const HALF: usize = WIDTH / 2;
+/// How half a word is cut into groups.
+const GROUPS: [usize; 7] = [5, 5, 5, 5, 4, 4, 4];
+const ENTRIES: usize = 4 * (1 << 5) + 3 * (1 << 4);
 
-/// How each word of the left operand is cut into groups.
-#[derive(Clone, Copy, Debug)]
-struct Grouping {
-    bits: usize,
-}
+/// Measured costs, relative to each other: adding one row, starting on a word that has some to add,
+/// looking up half a word, and building a word's tables.
+const ROW_COST: usize = 5;
+const WORD_COST: usize = 4;
+const LOOKUP_COST: usize = 36;
+const TABLE_COST: usize = 4000;
 
-impl Grouping {
-    fn cheapest(rows: usize, density: f32) -> Self {
-        let cost = |grouping: &Self| {
-            let in_use = 1.0 - (1.0 - density).powi(grouping.bits as i32);
-            let lookups = in_use * WIDTH.div_ceil(grouping.bits) as f32;
-            lookups * rows.min(MAX_ROWS) as f32 + BUILD_COST * grouping.entries_per_word() as f32
-        };
-        (1..=6)
-            .map(|bits| Self { bits })
-            .min_by(|a, b| cost(a).total_cmp(&cost(b)))
-            .expect("six to choose from")
-    }
-
-    /// The empty pattern has no entry.
-    fn entries_per_group(self) -> usize {
-        (1 << self.bits) - 1
-    }
-
-    fn entries_per_word(self) -> usize {
-        WIDTH / self.bits * self.entries_per_group() + (1 << (WIDTH % self.bits)) - 1
-    }
-
-    fn words_per_table(self) -> usize {
-        (TABLE_STRIPS / self.entries_per_word()).max(1)
-    }
-}
-
-/// The entries that a block of rows takes from each table, ordered by table and then by row.
-struct Lists {
-    entries: Vec<u16>,
-    starts: Vec<usize>,
-}
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Entry([[f32; LANES]; HALF / LANES]);
 
 /// A left operand, ready to multiply any number of tiles.
 pub struct Lookups {
-    grouping: Grouping,
-    blocks: Vec<Lists>,
-    depth: usize,
+    /// The first word of every row, then the second, and so on.
+    words: Vec<u64>,
+    /// Whether tables pay, for each word and each block of [`MAX_ROWS`] rows. It is decided here
+    /// and not by the tile, whose height depends on the number of threads.
+    tabulated: Vec<bool>,
+    rows: usize,
 }
 
 /// The right operand of a product.
@@ -72,19 +47,15 @@ pub trait Right {
 
 impl Lookups {
     pub fn new(isa: Isa, bits: &BitMatrix) -> Self {
-        let size = bits.rows() * bits.columns();
-        let grouping = Grouping::cheapest(bits.rows(), bits.count_ones(isa) as f32 / size as f32);
-        let blocks = share(spans(bits.rows(), ROW_STEP).collect(), 8 * size, |rows| {
-            dispatch!(isa, simd => match grouping.bits {
-                1 => list::<_, 1>(simd, bits, rows),
-                2 => list::<_, 2>(simd, bits, rows),
-                3 => list::<_, 3>(simd, bits, rows),
-                4 => list::<_, 4>(simd, bits, rows),
-                5 => list::<_, 5>(simd, bits, rows),
-                _ => list::<_, 6>(simd, bits, rows),
-            })
-        });
-        Self { grouping, blocks, depth: bits.columns() }
+        let (rows, across) = (bits.rows(), bits.words_per_row());
+        let (mut words, mut tabulated) = (Vec::with_capacity(rows * across), Vec::new());
+        for word in 0..across {
+            words.extend(bits.words()[word..].iter().step_by(across));
+            for block in words[word * rows..].chunks(MAX_ROWS) {
+                tabulated.push(dispatch!(isa, simd => tables_pay(simd, block)));
+            }
+        }
+        Self { words, tabulated, rows }
     }
 
     /// One tile of `bits × right`, and the same columns of the single row `dense × right`.
@@ -95,115 +66,107 @@ impl Lookups {
         right: &impl Right,
         region: Region,
     ) -> (Tile, Strip) {
-        let mut tile = Tile::zeros(region);
-        let mut dense_product = Strip::ZERO;
-        let mut table = Vec::with_capacity(TABLE_STRIPS);
-        let mut rows = [Strip::ZERO; WIDTH];
-        for (index, depths) in
-            spans(self.depth, self.grouping.words_per_table() * WIDTH).enumerate()
-        {
-            table.clear();
-            for (first, dense) in depths.clone().step_by(WIDTH).zip(dense[depths].chunks(WIDTH)) {
-                let rows = &mut rows[..dense.len()];
-                dispatch!(isa, simd => right.read(simd, first, tile.region.columns.clone(), rows));
-                dispatch!(isa, simd => tabulate(simd, self.grouping, rows, dense, &mut table, &mut dense_product));
+        let (mut tile, mut dense_product) = (Tile::zeros(region), Strip::ZERO);
+        let Tile { region, strips } = &mut tile;
+        let (mut rows, mut table) = ([Strip::ZERO; WIDTH], None);
+        let blocks = self.rows.div_ceil(MAX_ROWS);
+        for (word, span) in spans(dense.len(), WIDTH).enumerate() {
+            dispatch!(isa, simd => {
+                right.read(simd, span.start, region.columns.clone(), &mut rows[..span.len()]);
+                let mut sum = Strip::ZERO;
+                for (row, &weight) in rows.iter().zip(&dense[span]) {
+                    sum.add_scaled(simd, weight, row);
+                }
+                dense_product.add_scaled(simd, 1.0, &sum);
+            });
+            let words = &self.words[word * self.rows..][region.rows.clone()];
+            if self.tabulated[word * blocks + region.rows.start / MAX_ROWS] {
+                let table = table.get_or_insert([Entry(Default::default()); ENTRIES]);
+                for first in (0..region.vectors()).step_by(HALF / LANES) {
+                    for half in 0..2 {
+                        dispatch!(isa, simd => tabulate(simd, &rows[half * HALF..], first, table));
+                        dispatch!(isa, simd => add_entries(simd, table, words, half, first, strips));
+                    }
+                }
+            } else {
+                dispatch!(isa, simd => add_rows(simd, &rows, words, strips));
             }
-            self.accumulate(isa, index, &table, &mut tile);
         }
         (tile, dense_product)
     }
-
-    fn accumulate(&self, isa: Isa, index: usize, table: &[Strip], tile: &mut Tile) {
-        let blocks = &self.blocks[tile.region.rows.start / ROW_STEP..];
-        for (lists, strips) in blocks.iter().zip(tile.strips.chunks_mut(ROW_STEP)) {
-            let (entries, starts) = (&lists.entries, &lists.starts[index * strips.len()..]);
-            dispatch!(isa, simd => match tile.region.vectors() {
-                1 => add_entries::<_, 1>(simd, table, entries, starts, strips),
-                2 => add_entries::<_, 2>(simd, table, entries, starts, strips),
-                3 => add_entries::<_, 3>(simd, table, entries, starts, strips),
-                _ => add_entries::<_, 4>(simd, table, entries, starts, strips),
-            });
-        }
-    }
 }
 
 #[simd]
-fn list<S: Simd, const BITS: usize>(_: S, bits: &BitMatrix, rows: Range<usize>) -> Lists {
-    let grouping = Grouping { bits: BITS };
-    let mut lists = Lists { entries: Vec::new(), starts: vec![0] };
-    let mut found = [0; TABLE_STRIPS + WIDTH];
-    for words in spans(bits.words_per_row(), grouping.words_per_table()) {
-        for row in rows.clone() {
-            let mut count = 0;
-            for (position, &word) in bits.row(row)[words.clone()].iter().enumerate() {
-                if word == 0 {
-                    continue;
-                }
-                for group in 0..WIDTH.div_ceil(BITS) {
-                    // Writing first and counting after spares a branch that can't be predicted.
-                    let pattern = (word >> (group * BITS)) as usize & grouping.entries_per_group();
-                    let first = position * grouping.entries_per_word()
-                        + group * grouping.entries_per_group();
-                    found[count] = (first + pattern).wrapping_sub(1) as u16;
-                    count += usize::from(pattern != 0);
-                }
-            }
-            lists.entries.extend_from_slice(&found[..count]);
-            lists.starts.push(lists.entries.len());
-        }
+fn tables_pay<S: Simd>(_: S, words: &[u64]) -> bool {
+    let (mut by_rows, mut by_tables) = (0, TABLE_COST);
+    for &word in words {
+        by_rows += ROW_COST * word.count_ones() as usize + WORD_COST * usize::from(word != 0);
+        by_tables += LOOKUP_COST * (usize::from(word as u32 != 0) + usize::from(word >> HALF != 0));
     }
-    lists
-}
-
-/// Appends the entries for one word's `rows`, and adds those rows' share of the dense product.
-#[simd]
-fn tabulate<S: Simd>(
-    simd: S,
-    grouping: Grouping,
-    rows: &[Strip],
-    dense: &[f32],
-    table: &mut Vec<Strip>,
-    dense_product: &mut Strip,
-) {
-    let mut sum = Strip::ZERO;
-    for (row, &weight) in rows.iter().zip(dense) {
-        sum.add_scaled(simd, weight, row);
-    }
-    dense_product.add_scaled(simd, 1.0, &sum);
-    for group in rows.chunks(grouping.bits) {
-        let first = table.len();
-        for row in group {
-            let earlier = first..table.len();
-            table.push(*row);
-            for entry in earlier {
-                let mut sum = *row;
-                sum.add_scaled(simd, 1.0, &table[entry]);
-                table.push(sum);
-            }
-        }
-    }
+    by_tables < by_rows
 }
 
 #[simd]
-fn add_entries<S: Simd, const VECTORS: usize>(
-    simd: S,
-    table: &[Strip],
-    entries: &[u16],
-    starts: &[usize],
-    strips: &mut [Strip],
-) {
-    for (strip, ends) in strips.iter_mut().zip(starts.windows(2)) {
-        if ends[0] == ends[1] {
+fn add_rows<S: Simd>(simd: S, rows: &[Strip; WIDTH], words: &[u64], strips: &mut [Strip]) {
+    for (strip, &word) in strips.iter_mut().zip(words) {
+        if word == 0 {
             continue;
         }
-        let mut sums = [f32x16::splat(simd, 0.0); VECTORS];
-        for &entry in &entries[ends[0]..ends[1]] {
-            let entry = &table[usize::from(entry)];
+        let (mut sums, mut left) = ([f32x16::splat(simd, 0.0); WIDTH / LANES], word);
+        while left != 0 {
+            let row = &rows[left.trailing_zeros() as usize];
             for (vector, sum) in sums.iter_mut().enumerate() {
-                *sum += entry.get(simd, vector);
+                *sum += row.get(simd, vector);
             }
+            left &= left - 1;
         }
         for (vector, sum) in sums.into_iter().enumerate() {
+            strip.set(vector, strip.get(simd, vector) + sum);
+        }
+    }
+}
+
+/// Fills the table from 32 `rows`, for the two vectors from `first`. Empty patterns stay zero.
+#[simd]
+fn tabulate<S: Simd>(simd: S, mut rows: &[Strip], first: usize, mut table: &mut [Entry]) {
+    for bits in GROUPS {
+        for (bit, row) in rows[..bits].iter().enumerate() {
+            let row = [row.get(simd, first), row.get(simd, first + 1)];
+            let (without, with) = table.split_at_mut(1 << bit);
+            for (without, with) in without.iter().zip(with) {
+                for ((without, with), row) in without.0.iter().zip(&mut with.0).zip(row) {
+                    (f32x16::load_array_ref(simd, without) + row).store_array(with);
+                }
+            }
+        }
+        (rows, table) = (&rows[bits..], &mut table[1 << bits..]);
+    }
+}
+
+#[simd]
+fn add_entries<S: Simd>(
+    simd: S,
+    table: &[Entry; ENTRIES],
+    words: &[u64],
+    half: usize,
+    first: usize,
+    strips: &mut [Strip],
+) {
+    let (first, shift) = (first.min(2), half * HALF);
+    for (strip, &word) in strips.iter_mut().zip(words) {
+        let (mut patterns, mut start) = ((word >> shift) as u32 as usize, 0);
+        if patterns == 0 {
+            continue;
+        }
+        let mut sums = [f32x16::splat(simd, -0.0); HALF / LANES];
+        for bits in GROUPS {
+            let entry = &table[start + patterns % (1 << bits)];
+            for (sum, values) in sums.iter_mut().zip(&entry.0) {
+                *sum += f32x16::load_array_ref(simd, values);
+            }
+            (patterns, start) = (patterns >> bits, start + (1 << bits));
+        }
+        for (vector, sum) in (first..).zip(sums) {
             strip.set(vector, strip.get(simd, vector) + sum);
         }
     }

@@ -16,7 +16,7 @@ mod tile;
 
 pub use activation::{Levels, Response};
 pub use bits::BitMatrix;
-pub use energy::{Energy, Gradient};
+pub use energy::Energy;
 /// An instruction set that this processor is known to have.
 pub use fearless_simd::Level as Isa;
 pub use layer::Projection;

@@ -2,7 +2,7 @@
 
 use fearless_simd::{dispatch, f32x16, prelude::*, u32x16, u64x8};
 use fearless_simd_macros::simd;
-use ndarray::ArrayViewMut2;
+use ndarray::Array2;
 
 use super::tile::{self, LANES, Region, Tile};
 use super::{Isa, math};
@@ -33,9 +33,9 @@ impl Distribution {
     /// What one draw costs, in multiply-adds.
     pub(super) const COST: usize = 64;
 
-    /// Writes the matrix of draws that `key` names.
-    pub fn fill(self, isa: Isa, key: Key, out: ArrayViewMut2<f32>) {
-        tile::fill(out, Self::COST, |region| self.tile(isa, key, region));
+    /// The matrix of draws that `key` names.
+    pub fn draw(self, isa: Isa, key: Key, shape: [usize; 2]) -> Array2<f32> {
+        tile::assemble(shape, Self::COST, |region| self.tile(isa, key, region))
     }
 
     pub(super) fn tile(self, isa: Isa, key: Key, region: Region) -> Tile {
@@ -66,8 +66,6 @@ fn draw<S: Simd>(simd: S, distribution: Distribution, key: Key, tile: &mut Tile)
 
 #[cfg(test)]
 mod tests {
-    use ndarray::Array2;
-
     use super::*;
     use crate::kernel::instruction_sets;
 
@@ -75,8 +73,7 @@ mod tests {
     fn each_uniform_comes_from_its_own_address() {
         let key = Key::new(3).at(9);
         for isa in instruction_sets() {
-            let mut draws = Array2::zeros((1301, 71));
-            Distribution::Uniform.fill(isa, key, draws.view_mut());
+            let draws = Distribution::Uniform.draw(isa, key, [1301, 71]);
             for ((row, column), &draw) in draws.indexed_iter() {
                 let word = key.block(column as u32, row as u32 / 4)[row % 4];
                 assert!(

@@ -1,9 +1,10 @@
 //! How a matrix is cut into tiles, and the tiles shared among threads.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use fearless_simd::{f32x4, f32x16, prelude::*};
-use ndarray::{ArrayView2, ArrayViewMut2, Axis, s};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
 use rayon::prelude::*;
 
 /// Columns in a tile, which is also the number of bits in a word.
@@ -12,7 +13,7 @@ pub const WIDTH: usize = 64;
 pub const LANES: usize = 16;
 /// A tile starts at a multiple of this many rows.
 pub const ROW_STEP: usize = 128;
-/// Keeps a tile, with the tables that feed it, inside a core's second-level cache.
+/// No tile crosses a multiple of this many rows, which keeps it inside a core's second-level cache.
 pub const MAX_ROWS: usize = 1024;
 /// Below this many multiply-adds, waking another thread costs more than it saves.
 const WORTH_SHARING: usize = 1 << 19;
@@ -78,12 +79,15 @@ impl Tile {
         Self { strips: vec![Strip::ZERO; region.rows.len()], region }
     }
 
-    fn write(&self, mut out: ArrayViewMut2<f32>) {
+    /// Writes every value of `out`.
+    fn write(&self, mut out: ArrayViewMut2<MaybeUninit<f32>>) {
+        assert_eq!(self.strips.len(), out.nrows());
         for (strip, row) in self.strips.iter().zip(out.rows_mut()) {
-            let row = row.into_slice().expect("outputs are row-major");
-            match <&mut [f32; WIDTH]>::try_from(&mut *row) {
-                Ok(whole) => *whole = strip.0,
-                Err(_) => row.copy_from_slice(&strip.0[..row.len()]),
+            let (row, values) =
+                (row.into_slice().expect("row-major"), strip.0.map(MaybeUninit::new));
+            match <&mut [_; WIDTH]>::try_from(&mut *row) {
+                Ok(whole) => *whole = values,
+                Err(_) => row.copy_from_slice(&values[..row.len()]),
             }
         }
     }
@@ -154,7 +158,7 @@ pub fn spans(length: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
 /// Tall tiles reuse their tables more, so rows are divided only as far as the threads need.
 fn tile_height(rows: usize, columns: usize) -> usize {
     let for_threads = rayon::current_num_threads().div_ceil(columns.div_ceil(WIDTH));
-    rows.div_ceil(for_threads.max(rows.div_ceil(MAX_ROWS))).next_multiple_of(ROW_STEP)
+    rows.div_ceil(for_threads).next_power_of_two().clamp(ROW_STEP, MAX_ROWS)
 }
 
 /// The regions of a matrix, from top to bottom and then from left to right.
@@ -166,24 +170,38 @@ pub fn regions(rows: usize, columns: usize) -> Vec<Region> {
     spans(columns, WIDTH).flat_map(down).collect()
 }
 
-/// Fills `out` with tiles that cost `depth` multiply-adds a value, and returns what else each made.
-pub fn fill_with<U: Send>(
-    mut out: ArrayViewMut2<f32>,
+/// A matrix made of tiles that cost `depth` multiply-adds a value, and what else each tile gave.
+pub fn assemble_with<U: Send>(
+    [rows, columns]: [usize; 2],
     depth: usize,
     make: impl Fn(Region) -> (Tile, U) + Send + Sync,
-) -> Vec<U> {
-    let ((rows, columns), work) = (out.dim(), out.len() * depth);
-    let height = tile_height(rows, columns);
+) -> (Array2<f32>, Vec<U>) {
+    // Zeroing it first would be a pass over memory on one thread.
+    let mut out = Array2::uninit((rows, columns));
+    let (height, regions) = (tile_height(rows, columns), regions(rows, columns));
     let mut bands: Vec<_> = out.axis_chunks_iter_mut(Axis(1), WIDTH).collect();
-    let views = bands.iter_mut().flat_map(|band| band.axis_chunks_iter_mut(Axis(0), height));
-    share(regions(rows, columns).into_iter().zip(views).collect(), work, |(region, view)| {
-        let (tile, rest) = make(region);
-        tile.write(view);
-        rest
-    })
+    let views: Vec<_> =
+        bands.iter_mut().flat_map(|band| band.axis_chunks_iter_mut(Axis(0), height)).collect();
+    assert_eq!(views.len(), regions.len());
+    let rest = share(
+        regions.into_iter().zip(views).collect(),
+        rows * columns * depth,
+        |(region, view)| {
+            let (tile, rest) = make(region);
+            tile.write(view);
+            rest
+        },
+    );
+    // SAFETY: the views cover `out`, each went to `Tile::write`, and that writes all of its view or panics.
+    #[allow(unsafe_code)]
+    (unsafe { out.assume_init() }, rest)
 }
 
-/// Fills `out` with tiles that cost `depth` multiply-adds a value.
-pub fn fill(out: ArrayViewMut2<f32>, depth: usize, make: impl Fn(Region) -> Tile + Send + Sync) {
-    fill_with(out, depth, |region| (make(region), ()));
+/// A matrix made of tiles that cost `depth` multiply-adds a value.
+pub fn assemble(
+    shape: [usize; 2],
+    depth: usize,
+    make: impl Fn(Region) -> Tile + Send + Sync,
+) -> Array2<f32> {
+    assemble_with(shape, depth, |region| (make(region), ())).0
 }

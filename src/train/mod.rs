@@ -1,5 +1,6 @@
 //! Training: its settings, and the loop that applies them.
 
+mod adam;
 mod batches;
 mod config;
 mod initial;

@@ -4,65 +4,70 @@
 //! fail to find its state, and equal runs write equal checkpoints.
 
 use burn::optim::momentum::{MomentumConfig, MomentumState};
-use burn::optim::{Adam, AdamConfig, AdamState, Sgd, SgdConfig, SgdState, SimpleOptimizer};
+use burn::optim::{AdamState, Sgd, SgdConfig, SgdState, SimpleOptimizer};
 use burn::prelude::{Backend, Tensor};
 use burn::record::Record;
 
+use super::adam::PiecewiseAdam;
 use super::{Config, Optimizer};
-use crate::model::Stack;
 
-/// The state of one parameter, for whichever optimizer is in use.
-#[derive(Record, Clone)]
-pub struct State<B: Backend> {
+/// The optimizer of one parameter.
+pub enum Descent<B: Backend> {
+    Sgd(Sgd<B>, Option<SgdState<B, 3>>),
+    Adam(PiecewiseAdam<B>),
+}
+
+/// A parameter's optimizer state, as checkpoints store it.
+#[derive(Record)]
+pub struct DescentRecord<B: Backend> {
     sgd: Option<SgdState<B, 3>>,
-    adam: Option<AdamState<B, 3>>,
-}
-
-enum Rule<B: Backend> {
-    Sgd(Sgd<B>),
-    Adam(Adam),
-}
-
-pub struct Descent<B: Backend> {
-    rule: Rule<B>,
-    pub states: Vec<State<B>>,
+    adam: Option<AdamState<B, 1>>,
 }
 
 impl<B: Backend> Descent<B> {
-    pub fn new(config: &Config, stack: &Stack<B>) -> Self {
-        let has_momentum = config.optimizer == Optimizer::Sgd && config.momentum > 0.0;
-        let momentum =
-            MomentumConfig::new().with_momentum(config.momentum).with_dampening(config.momentum);
-        let rule = match config.optimizer {
+    pub fn new(config: &Config, parameter: &Tensor<B, 3>) -> Self {
+        match config.optimizer {
+            Optimizer::Adam => Self::Adam(PiecewiseAdam::new()),
+            Optimizer::Sgd if config.momentum == 0.0 => Self::Sgd(SgdConfig::new().build(), None),
             Optimizer::Sgd => {
-                Rule::Sgd(SgdConfig::new().with_momentum(has_momentum.then_some(momentum)).build())
+                let momentum = MomentumConfig::new()
+                    .with_momentum(config.momentum)
+                    .with_dampening(config.momentum);
+                // Without a velocity to start from, Burn would leave the first step undamped.
+                let at_rest = SgdState::new(Some(MomentumState::new(parameter.zeros_like())));
+                Self::Sgd(SgdConfig::new().with_momentum(Some(momentum)).build(), Some(at_rest))
             }
-            Optimizer::Adam => Rule::Adam(AdamConfig::new().with_epsilon(1e-8).build()),
-        };
-        // Without a velocity to start from, Burn would leave the first step undamped.
-        let at_rest =
-            |tensor: Tensor<B, 3>| SgdState::new(Some(MomentumState::new(tensor.zeros_like())));
-        let states = stack
-            .learned()
-            .map(|param| State { sgd: has_momentum.then(|| at_rest(param.val())), adam: None });
-        Self { rule, states: states.collect() }
+        }
     }
 
-    /// Moves each learned parameter against its gradient.
-    pub fn step(&mut self, rate: f64, stack: &mut Stack<B>, gradients: Vec<Tensor<B, 3>>) {
-        for ((param, state), gradient) in stack.learned_mut().zip(&mut self.states).zip(gradients) {
-            *param = param.clone().map(|tensor| {
+    /// Moves the parameter against its gradient.
+    pub fn step(
+        &mut self,
+        rate: f64,
+        parameter: Tensor<B, 3>,
+        gradient: Tensor<B, 3>,
+    ) -> Tensor<B, 3> {
+        match self {
+            Self::Adam(adam) => adam.step(rate, parameter, gradient),
+            Self::Sgd(sgd, state) => {
                 let moved;
-                match &self.rule {
-                    Rule::Sgd(sgd) => {
-                        (moved, state.sgd) = sgd.step(rate, tensor, gradient, state.sgd.take())
-                    }
-                    Rule::Adam(adam) => {
-                        (moved, state.adam) = adam.step(rate, tensor, gradient, state.adam.take())
-                    }
-                }
+                (moved, *state) = sgd.step(rate, parameter, gradient, state.take());
                 moved
-            });
+            }
+        }
+    }
+
+    pub fn to_record(&self) -> DescentRecord<B> {
+        match self {
+            Self::Sgd(_, state) => DescentRecord { sgd: state.clone(), adam: None },
+            Self::Adam(adam) => DescentRecord { sgd: None, adam: adam.state() },
+        }
+    }
+
+    pub fn load_record(&mut self, record: DescentRecord<B>) {
+        match self {
+            Self::Sgd(_, state) => *state = record.sgd,
+            Self::Adam(adam) => adam.set_state(record.adam),
         }
     }
 }
@@ -71,21 +76,14 @@ impl<B: Backend> Descent<B> {
 mod tests {
     use super::*;
     use crate::backend::download;
-    use crate::testing::{Tested, assert_close, random_model};
-    use crate::unit::Units;
+    use crate::testing::{Tested, assert_close};
 
-    /// How far a bias moves in each of two steps with these gradients, at a rate of one.
+    /// How far a parameter moves in each of two steps with these gradients, at a rate of one.
     fn steps(config: Config, gradients: [f32; 2]) -> [f32; 2] {
-        let mut stack = random_model::<Tested>(Units::Binary, 1, 1, 1.0, 0).stack;
-        let mut descent = Descent::new(&config, &stack);
-        gradients.map(|gradient| {
-            let (before, gradients) = (
-                stack.visible_bias.val(),
-                stack.learned().map(|param| param.full_like(gradient)).collect(),
-            );
-            descent.step(1.0, &mut stack, gradients);
-            download(before - stack.visible_bias.val())[0]
-        })
+        let zero = Tensor::<Tested, 3>::zeros([1, 1, 1], &Default::default());
+        let mut descent = Descent::new(&config, &zero);
+        gradients
+            .map(|gradient| -download(descent.step(1.0, zero.clone(), zero.full_like(gradient)))[0])
     }
 
     #[test]

@@ -5,7 +5,7 @@ use burn::record::Record;
 use burn_autodiff::Autodiff;
 
 use super::batches::Batches;
-use super::optimizer::{Descent, State};
+use super::optimizer::{Descent, DescentRecord};
 use super::{Config, initial};
 use crate::backend::{Gaussian, in_pool, shareable, upload};
 use crate::data::Dataset;
@@ -25,7 +25,8 @@ pub struct Trainer<B: Backend> {
     batches: Batches,
     stack: Stack<B>,
     chains: Chains<B>,
-    descent: Descent<B>,
+    /// One for each learned parameter.
+    descents: Vec<Descent<B>>,
     /// With the seed, this is the whole random state.
     updates: usize,
 }
@@ -52,16 +53,8 @@ impl<B: Backend> Trainer<B> {
         let batches = Batches::new(data.rows(), config.batch_size, 1, key);
         let chains = Chains { start, count: batches.size(), steps: config.sweeps() };
         let stack = initial::stack(&config, &data, 1, key, device);
-        Ok(Self {
-            descent: Descent::new(&config, &stack),
-            config,
-            data,
-            data_mean,
-            batches,
-            stack,
-            chains,
-            updates: 0,
-        })
+        let descents = stack.learned().map(|param| Descent::new(&config, param)).collect();
+        Ok(Self { descents, config, data, data_mean, batches, stack, chains, updates: 0 })
     }
 
     /// Trains to the end, and gives the model.
@@ -90,7 +83,11 @@ impl<B: Backend> Trainer<B> {
         in_pool::<B, _>(|| {
             let gradients = self.gradients();
             let rate = self.config.learning_rate(self.updates as f64 / self.total_updates() as f64);
-            self.descent.step(rate, &mut self.stack, gradients);
+            for ((param, descent), gradient) in
+                self.stack.learned_mut().zip(&mut self.descents).zip(gradients)
+            {
+                *param = param.clone().map(|tensor| descent.step(rate, tensor, gradient));
+            }
         });
         self.updates += 1;
         if self.is_between_epochs() { self.check_finite() } else { Ok(()) }
@@ -189,7 +186,7 @@ impl<B: Backend> Trainer<B> {
             data_mean: self.data_mean.clone(),
             covariance_root,
             chains,
-            optimizer: self.descent.states.clone(),
+            optimizer: self.descents.iter().map(Descent::to_record).collect(),
         }
     }
 
@@ -197,7 +194,9 @@ impl<B: Backend> Trainer<B> {
     pub(crate) fn load_record(&mut self, record: TrainerRecord<B>) {
         self.stack = record.stack(self.config.units);
         self.updates = record.updates;
-        self.descent.states = record.optimizer;
+        for (descent, record) in self.descents.iter_mut().zip(record.optimizer) {
+            descent.load_record(record);
+        }
         if let Start::Persistent(chains) = &mut self.chains.start {
             *chains = record.chains;
         }
@@ -216,7 +215,7 @@ pub struct TrainerRecord<B: Backend> {
     data_mean: Tensor<B, 1>,
     covariance_root: Option<Tensor<B, 2>>,
     chains: Option<Tensor<B, 3>>,
-    optimizer: Vec<State<B>>,
+    optimizer: Vec<DescentRecord<B>>,
 }
 
 impl<B: Backend> TrainerRecord<B> {
