@@ -139,6 +139,10 @@ impl Ops<NdArray> for Cpu {
         tensor(values)
     }
 
+    fn download(&self, tensor: Values) -> Vec<f32> {
+        row_major(tensor).as_slice().expect("row-major").to_vec()
+    }
+
     fn respond(&self, link: &Link<NdArray>, states: Values, response: Response) -> Values {
         let (arrays, parts) = (Arrays::new(self.isa, link), [row_major(states.clone())]);
         let tuned = arrays.each_repeat(states.dims()[1], |repeat, projection| {

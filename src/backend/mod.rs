@@ -64,6 +64,11 @@ pub trait Ops<B: Backend>: Sync {
     /// A tensor of host values.
     fn upload(&self, values: Array3<f32>, device: &B::Device) -> Tensor<B, 3>;
 
+    /// A tensor's values in row-major order.
+    fn download(&self, tensor: Tensor<B, 3>) -> Vec<f32> {
+        tensor.into_data().convert::<f32>().into_vec().expect("just converted")
+    }
+
     /// The target layer's means or draws, given `states` of the source layer.
     fn respond(&self, link: &Link<B>, states: Tensor<B, 3>, response: Response) -> Tensor<B, 3>;
 
@@ -109,7 +114,8 @@ pub fn upload<B: Backend>(values: Vec<f32>, shape: [usize; 3], device: &B::Devic
 
 /// A tensor's values in row-major order.
 pub fn download<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Vec<f32> {
-    tensor.into_data().convert::<f32>().into_vec().expect("just converted")
+    let size = tensor.shape().num_elements();
+    ops().download(tensor.reshape([1, 1, size]))
 }
 
 /// The draws that `key` names, which are the same on every backend.

@@ -38,7 +38,6 @@ fn digits(compressed: &[u8]) -> Dataset {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kernel::Isa;
 
     /// The figures are NumPy's, from the original IDX files.
     #[test]
@@ -49,7 +48,7 @@ mod tests {
         ] {
             let data = load(name).unwrap();
             assert_eq!(
-                (data.rows(), data.columns(), data.bits.count_ones(Isa::new())),
+                (data.rows(), data.columns(), data.iter().flatten().filter(|&on| on).count()),
                 (rows, 784, on)
             );
             assert_eq!(

@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::{dispatch, f32x16, mask32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::tile::{LANES, ROW_STEP, Strip, WIDTH, share};
+use super::tile::{LANES, ROW_STEP, Strip, Tile, WIDTH, assemble, share};
 use super::{Isa, Levels};
 
 /// Rows of bits, lowest first, each padded with zeros to whole words. It has at least one column.
@@ -71,9 +71,12 @@ impl BitMatrix {
 
     /// The chosen rows as a row-major matrix of levels.
     pub fn unpack(&self, isa: Isa, rows: &[usize], levels: Levels) -> Vec<f32> {
-        let mut values = Vec::with_capacity(rows.len() * self.columns + WIDTH);
-        dispatch!(isa, simd => unpack(simd, self, rows, levels, &mut values));
-        values
+        let matrix = assemble([rows.len(), self.columns], 8, |region| {
+            let mut tile = Tile::zeros(region);
+            dispatch!(isa, simd => unpack(simd, self, rows, levels, &mut tile));
+            tile
+        });
+        matrix.into_raw_vec_and_offset().0
     }
 
     /// The sum, for each row, of the `weights` of its set bits.
@@ -91,10 +94,6 @@ impl BitMatrix {
     /// For each of `rows`, the number of columns in which it differs from `other`.
     pub fn distances(&self, isa: Isa, rows: Range<usize>, other: &[u64]) -> Vec<u32> {
         dispatch!(isa, simd => distances(simd, &self.words[rows.start * other.len()..rows.end * other.len()], other))
-    }
-
-    pub fn count_ones(&self, isa: Isa) -> usize {
-        dispatch!(isa, _ => self.words.iter().map(|word| word.count_ones() as usize).sum())
     }
 
     /// The transpose of a matrix that has at least one row.
@@ -133,24 +132,13 @@ fn pack<S: Simd>(simd: S, values: &[f32], columns: usize, levels: Levels) -> Opt
 }
 
 #[simd]
-fn unpack<S: Simd>(
-    simd: S,
-    bits: &BitMatrix,
-    rows: &[usize],
-    levels: Levels,
-    values: &mut Vec<f32>,
-) {
+fn unpack<S: Simd>(simd: S, bits: &BitMatrix, rows: &[usize], levels: Levels, tile: &mut Tile) {
     let (off, on) = (f32x16::splat(simd, levels.off), f32x16::splat(simd, levels.on));
-    for &row in rows {
-        let end = values.len() + bits.columns;
-        for &word in bits.row(row) {
-            let mut strip = Strip::ZERO;
-            for vector in 0..WIDTH / LANES {
-                strip.set(vector, mask(simd, word, vector).select(on, off));
-            }
-            values.extend_from_slice(&strip.0);
+    for (strip, &row) in tile.strips.iter_mut().zip(&rows[tile.region.rows.clone()]) {
+        let word = bits.row(row)[tile.region.columns.start / WIDTH];
+        for vector in 0..WIDTH / LANES {
+            strip.set(vector, mask(simd, word, vector).select(on, off));
         }
-        values.truncate(end);
     }
 }
 

@@ -20,60 +20,47 @@ const HEIGHT: usize = 4;
 /// Up to [`HEIGHT`] rows, with a 32-bit word for each pair of neighbouring entries.
 struct Band {
     pairs: Vec<[i32; HEIGHT]>,
-    /// The leading pairs that are zero in every row: half of a triangular matrix.
+    /// An even number of leading pairs that are zero in every row: half of a triangular matrix.
     skipped: usize,
     units: [f32; HEIGHT],
 }
 
 /// A left operand, ready to multiply any number of tiles.
 pub struct Coarse {
-    bands: Vec<Band>,
+    /// The bands of each block of [`ROW_STEP`] rows.
+    blocks: Vec<Vec<Band>>,
 }
 
 impl Coarse {
     /// Rounds a row-major matrix.
     pub fn new(isa: Isa, values: &[f32], columns: usize) -> Self {
-        let bands = share(
-            values.chunks(HEIGHT * columns).collect(),
-            16 * values.len(),
-            |rows| dispatch!(isa, simd => round_band(simd, rows, columns)),
-        );
-        Self { bands }
+        let blocks = values.chunks(ROW_STEP * columns).collect();
+        Self { blocks: share(blocks, 16 * values.len(), |block| round_block(isa, block, columns)) }
     }
 
     /// Rounds the matrix of standard normal draws that `key` names.
     pub fn noise(isa: Isa, key: Key, rows: usize, columns: usize) -> Self {
-        let blocks = share(
-            spans(rows, ROW_STEP / 4).collect(),
-            Distribution::COST * rows * columns,
-            |rows| {
-                let mut draws = vec![0.0; rows.len() * columns];
-                for span in spans(columns, WIDTH) {
-                    let tile = Distribution::Normal.tile(
-                        isa,
-                        key,
-                        Region { rows: rows.clone(), columns: span.clone() },
-                    );
-                    for (row, strip) in draws.chunks_mut(columns).zip(&tile.strips) {
-                        row[span.clone()].copy_from_slice(&strip.0[..span.len()]);
-                    }
-                }
-                let bands = draws.chunks(HEIGHT * columns);
-                bands
-                    .map(|rows| dispatch!(isa, simd => round_band(simd, rows, columns)))
-                    .collect::<Vec<_>>()
-            },
-        );
-        Self { bands: blocks.into_iter().flatten().collect() }
+        let blocks =
+            share(spans(rows, ROW_STEP).collect(), Distribution::COST * rows * columns, |rows| {
+                round_block(isa, &Distribution::Normal.rows(isa, key, rows, columns), columns)
+            });
+        Self { blocks }
     }
 
     /// One tile of `self × right`.
     pub fn multiply(&self, isa: Isa, right: ArrayView2<f32>, region: Region) -> Tile {
         let mut tile = Tile::zeros(region);
-        let bands = &self.bands[tile.region.rows.start / HEIGHT..];
-        dispatch!(isa, simd => multiply(simd, bands, right, &mut tile));
+        let blocks = &self.blocks[tile.region.rows.start / ROW_STEP..];
+        dispatch!(isa, simd => multiply(simd, blocks, right, &mut tile));
         tile
     }
+}
+
+fn round_block(isa: Isa, block: &[f32], columns: usize) -> Vec<Band> {
+    block
+        .chunks(HEIGHT * columns)
+        .map(|rows| dispatch!(isa, simd => round_band(simd, rows, columns)))
+        .collect()
 }
 
 /// The value of one step of the integers that stand for a vector with this sum of squares.
@@ -119,8 +106,8 @@ fn round_band<S: Simd>(simd: S, rows: &[f32], columns: usize) -> Band {
             }
         }
     }
-    band.skipped =
-        band.pairs[..columns / 2].iter().take_while(|&&pairs| pairs == [0; HEIGHT]).count();
+    let zeros = band.pairs[..columns / 2].iter().take_while(|&&pairs| pairs == [0; HEIGHT]);
+    band.skipped = zeros.count() / 2 * 2;
     band
 }
 
@@ -130,7 +117,7 @@ fn round_band<S: Simd>(simd: S, rows: &[f32], columns: usize) -> Band {
 struct Pairs([i32; LANES]);
 
 #[simd]
-fn multiply<S: Simd>(simd: S, bands: &[Band], right: ArrayView2<f32>, tile: &mut Tile) {
+fn multiply<S: Simd>(simd: S, blocks: &[Vec<Band>], right: ArrayView2<f32>, tile: &mut Tile) {
     let mut rows = vec![Strip::ZERO; right.nrows().next_multiple_of(2)];
     tile::read(simd, right, 0, tile.region.columns.clone(), &mut rows[..right.nrows()]);
     let mut squares = Strip::ZERO;
@@ -143,10 +130,10 @@ fn multiply<S: Simd>(simd: S, bands: &[Band], right: ArrayView2<f32>, tile: &mut
     let units = Strip(squares.0.map(unit));
     // A register that holds a whole vector leaves room for the sums of a whole strip.
     if S::i32s::LEN == LANES {
-        multiply_panel::<_, { WIDTH / LANES }>(simd, bands, &rows, &units, 0, &mut tile.strips);
+        multiply_panel::<_, { WIDTH / LANES }>(simd, blocks, &rows, &units, 0, &mut tile.strips);
     } else {
         for first in 0..tile.region.vectors() {
-            multiply_panel::<_, 1>(simd, bands, &rows, &units, first, &mut tile.strips);
+            multiply_panel::<_, 1>(simd, blocks, &rows, &units, first, &mut tile.strips);
         }
     }
 }
@@ -155,7 +142,7 @@ fn multiply<S: Simd>(simd: S, bands: &[Band], right: ArrayView2<f32>, tile: &mut
 #[inline(always)]
 fn multiply_panel<S: Simd, const VECTORS: usize>(
     simd: S,
-    bands: &[Band],
+    blocks: &[Vec<Band>],
     rows: &[Strip],
     units: &Strip,
     first: usize,
@@ -169,11 +156,12 @@ fn multiply_panel<S: Simd, const VECTORS: usize>(
             round_pair(even * scale, odd * scale).store_array(&mut pairs[index].0);
         }
     }
-    for (band, strips) in bands.iter().zip(strips.chunks_mut(HEIGHT)) {
+    let bands = strips.chunks_mut(ROW_STEP).flat_map(|block| block.chunks_mut(HEIGHT));
+    for (band, strips) in blocks.iter().flatten().zip(bands) {
         let mut sums = [[i32x16::splat(simd, 0); VECTORS]; HEIGHT];
         // Two pairs a turn, or the loop's own instructions would hold the multipliers back.
-        let (left, right) = (band.pairs.as_chunks::<2>().0, panel.as_chunks::<2>().0);
-        for (left, right) in left.iter().zip(right).skip(band.skipped / 2) {
+        let (left, right) = (&band.pairs[band.skipped..], &panel[band.skipped..]);
+        for (left, right) in left.as_chunks::<2>().0.iter().zip(right.as_chunks::<2>().0) {
             add_products(simd, &left[0], &right[0], &mut sums);
             add_products(simd, &left[1], &right[1], &mut sums);
         }

@@ -1,10 +1,12 @@
 //! Matrices of random numbers.
 
+use std::ops::Range;
+
 use fearless_simd::{dispatch, f32x16, prelude::*, u32x16, u64x8};
 use fearless_simd_macros::simd;
 use ndarray::Array2;
 
-use super::tile::{self, LANES, Region, Tile};
+use super::tile::{LANES, ROW_STEP, share, spans};
 use super::{Isa, math};
 use crate::rng::{Key, Lanes};
 
@@ -34,34 +36,47 @@ impl Distribution {
     pub(super) const COST: usize = 64;
 
     /// The matrix of draws that `key` names.
-    pub fn draw(self, isa: Isa, key: Key, shape: [usize; 2]) -> Array2<f32> {
-        tile::assemble(shape, Self::COST, |region| self.tile(isa, key, region))
+    pub fn draw(self, isa: Isa, key: Key, [rows, columns]: [usize; 2]) -> Array2<f32> {
+        let blocks = share(spans(rows, ROW_STEP).collect(), Self::COST * rows * columns, |rows| {
+            self.rows(isa, key, rows, columns)
+        });
+        Array2::from_shape_vec((rows, columns), blocks.concat()).expect("a value for each place")
     }
 
-    pub(super) fn tile(self, isa: Isa, key: Key, region: Region) -> Tile {
-        let mut tile = Tile::zeros(region);
-        dispatch!(isa, simd => draw(simd, self, key, &mut tile));
-        tile
+    /// Some rows of that matrix, starting at a multiple of four.
+    pub(super) fn rows(self, isa: Isa, key: Key, rows: Range<usize>, columns: usize) -> Vec<f32> {
+        dispatch!(isa, simd => draw(simd, self, key, rows, columns))
     }
 }
 
 #[simd]
-fn draw<S: Simd>(simd: S, distribution: Distribution, key: Key, tile: &mut Tile) {
-    let Tile { region, strips } = tile;
-    for (quad, strips) in (region.rows.start / 4..).zip(strips.chunks_mut(4)) {
-        for vector in 0..region.vectors() {
-            let draws = uniforms(simd, key, quad, region.columns.start + vector * LANES);
-            for (strip, uniform) in strips.iter_mut().zip(draws) {
-                strip.set(
-                    vector,
-                    match distribution {
-                        Distribution::Uniform => uniform,
-                        Distribution::Normal => math::normal_quantile(uniform),
-                    },
-                );
+fn draw<S: Simd>(
+    simd: S,
+    distribution: Distribution,
+    key: Key,
+    rows: Range<usize>,
+    columns: usize,
+) -> Vec<f32> {
+    let mut draws = Vec::with_capacity(rows.len() * columns);
+    let mut lines: [_; 4] = std::array::from_fn(|_| vec![[0.0; LANES]; columns.div_ceil(LANES)]);
+    for first in rows.clone().step_by(4) {
+        for vector in 0..columns.div_ceil(LANES) {
+            for (line, uniform) in
+                lines.iter_mut().zip(uniforms(simd, key, first / 4, vector * LANES))
+            {
+                uniform.store_array(&mut line[vector]);
             }
         }
+        for line in lines.iter_mut().take(rows.end - first) {
+            if let Distribution::Normal = distribution {
+                for values in line.iter_mut() {
+                    math::normal_quantile(f32x16::load_array_ref(simd, values)).store_array(values);
+                }
+            }
+            draws.extend_from_slice(&line.as_flattened()[..columns]);
+        }
     }
+    draws
 }
 
 #[cfg(test)]
