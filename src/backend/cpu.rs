@@ -1,15 +1,20 @@
 //! The operations on burn-ndarray, by the fused kernels.
 
+use std::ops::Range;
+
 use burn::prelude::Tensor;
 use burn::tensor::{DType, TensorPrimitive};
 use burn_ndarray::{NdArray, NdArrayDevice, NdArrayTensor};
 use ndarray::{ArcArray, Array3, Axis, Ix3};
 
 use super::{Gaussian, Link, Ops, Plain, stack};
-use crate::kernel::{BitMatrix, Energy, Isa, Levels, Projection, Response, share};
+use crate::kernel::{BitMatrix, Energy, Isa, Levels, Projection, Response, share, spans};
 use crate::rng::Key;
 
 pub static OPS: &dyn Ops<NdArray> = &Cpu { isa: None };
+
+/// Values in a piece, so that a few pieces fit in a core's second-level cache.
+const PIECE: usize = 12 * 1024;
 
 type Values = Tensor<NdArray, 3>;
 type Array = ArcArray<f32, Ix3>;
@@ -45,8 +50,8 @@ fn slice(array: &Array, repeat: usize) -> &[f32] {
 }
 
 /// Unlike one from `Tensor::from_data`, which copies, this tensor is cloned by reference.
-fn tensor(array: Array3<f32>) -> Values {
-    Tensor::from_primitive(TensorPrimitive::Float(array.into_dyn().into_shared().into()))
+fn tensor(array: impl Into<Array>) -> Values {
+    Tensor::from_primitive(TensorPrimitive::Float(array.into().into_dyn().into()))
 }
 
 /// A [`Link`] in host memory.
@@ -143,6 +148,26 @@ impl Ops<NdArray> for Cpu {
         row_major(tensor).as_slice().expect("row-major").to_vec()
     }
 
+    /// Burn's own reshape and slice would each copy.
+    fn split(&self, whole: Values) -> Vec<Values> {
+        let length = whole.shape().num_elements();
+        if length <= PIECE {
+            return vec![whole];
+        }
+        let flat = row_major(whole).into_shape_with_order((1, 1, length)).expect("row-major");
+        let piece = |span: Range<usize>| flat.clone().slice_axis_move(Axis(2), span.into());
+        spans(length, PIECE).map(|span| tensor(piece(span))).collect()
+    }
+
+    fn join(&self, mut pieces: Vec<Values>, shape: [usize; 3]) -> Values {
+        if pieces.len() == 1 {
+            return pieces.remove(0);
+        }
+        let mut values = Vec::with_capacity(shape.iter().product());
+        pieces.into_iter().for_each(|piece| values.extend_from_slice(slice(&row_major(piece), 0)));
+        tensor(Array3::from_shape_vec(shape, values).expect("pieces of this shape"))
+    }
+
     fn respond(&self, link: &Link<NdArray>, states: Values, response: Response) -> Values {
         let (arrays, parts) = (Arrays::new(self.isa, link), [row_major(states.clone())]);
         let tuned = arrays.each_repeat(states.dims()[1], |repeat, projection| {
@@ -162,10 +187,7 @@ impl Ops<NdArray> for Cpu {
         key: Key,
         response: Response,
     ) -> Values {
-        let (mean, root) = (
-            row_major(gaussian.mean.clone().unsqueeze()),
-            row_major(gaussian.root.clone().unsqueeze()),
-        );
+        let (mean, root) = (row_major(gaussian.mean.clone()), row_major(gaussian.root.clone()));
         let arrays = Arrays::new(self.isa, link);
         let out = arrays.each_repeat(rows, |repeat, projection| {
             let (key, response) = (key.skip_repeats(repeat), response.skip_repeats(repeat));

@@ -53,10 +53,10 @@ impl<B: Backend> Link<B> {
 /// The distribution of `mean + z × root` for standard normal z, which all repeats share.
 #[derive(Clone, Debug)]
 pub struct Gaussian<B: Backend> {
-    /// `[units]`
-    pub mean: Tensor<B, 1>,
-    /// `[rank, units]`
-    pub root: Tensor<B, 2>,
+    /// `[1, 1, units]`
+    pub mean: Tensor<B, 3>,
+    /// `[1, rank, units]`
+    pub root: Tensor<B, 3>,
 }
 
 /// The operations. States are `[repeats, rows, units]`, with at least one row.
@@ -67,6 +67,16 @@ pub trait Ops<B: Backend>: Sync {
     /// A tensor's values in row-major order.
     fn download(&self, tensor: Tensor<B, 3>) -> Vec<f32> {
         tensor.into_data().convert::<f32>().into_vec().expect("just converted")
+    }
+
+    /// Cuts a tensor into the pieces on which a long run of elementwise operations is fastest.
+    fn split(&self, tensor: Tensor<B, 3>) -> Vec<Tensor<B, 3>> {
+        vec![tensor]
+    }
+
+    /// Puts such pieces together again.
+    fn join(&self, mut pieces: Vec<Tensor<B, 3>>, _shape: [usize; 3]) -> Tensor<B, 3> {
+        pieces.remove(0)
     }
 
     /// The target layer's means or draws, given `states` of the source layer.
@@ -141,7 +151,7 @@ fn stack(matrices: Vec<Array2<f32>>) -> Array3<f32> {
 }
 
 /// The same tensor, made cheap to clone. burn-ndarray copies one from a record at every clone.
-pub fn shareable<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Tensor<B, D> {
+pub fn shareable<B: Backend>(tensor: Tensor<B, 3>) -> Tensor<B, 3> {
     let (shape, device) = (tensor.dims(), tensor.device());
-    upload(download(tensor), [1, 1, shape.iter().product()], &device).reshape(shape)
+    upload(ops().download(tensor), shape, &device)
 }

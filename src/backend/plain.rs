@@ -28,10 +28,10 @@ impl<B: Backend> Ops<B> for Plain {
         key: Key,
         response: Response,
     ) -> Tensor<B, 3> {
-        let ([repeats, ..], [rank, _]) = (link.weight.dims(), gaussian.root.dims());
+        let ([repeats, ..], [_, rank, _]) = (link.weight.dims(), gaussian.root.dims());
         let noise = random(Distribution::Normal, key, [repeats, rows, rank], &link.weight.device());
-        let mixing = gaussian.root.clone().unsqueeze().matmul(link.weight.clone());
-        let centre = fields(link, gaussian.mean.clone().unsqueeze() - link.source.offset.clone());
+        let mixing = gaussian.root.clone().matmul(link.weight.clone());
+        let centre = fields(link, gaussian.mean.clone() - link.source.offset.clone());
         activate(link.target.levels, noise.matmul(mixing) + centre, response)
     }
 

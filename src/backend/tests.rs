@@ -95,16 +95,12 @@ impl Case {
 
     /// A triangular root, as training makes.
     fn gaussian(&self) -> Gaussian<NdArray> {
-        let root =
-            normal(Key::new(2), [1, self.sources.div_ceil(2), self.sources]).squeeze_dim::<2>(0);
-        let keep = (0..root.shape().num_elements())
-            .map(|index| f32::from(index % self.sources >= index / self.sources));
-        let keep = upload(keep.collect(), [1, 1, root.shape().num_elements()], &root.device())
-            .reshape(root.shape());
-        Gaussian {
-            mean: normal(Key::new(3), [1, 1, self.sources]).flatten(0, 2),
-            root: root * keep / (self.sources as f32).sqrt(),
-        }
+        let shape = [1, self.sources.div_ceil(2), self.sources];
+        let keep =
+            (0..shape[1] * shape[2]).map(|index| f32::from(index % shape[2] >= index / shape[2]));
+        let keep = upload(keep.collect(), shape, &Default::default());
+        let root = normal(Key::new(2), shape) * keep / (self.sources as f32).sqrt();
+        Gaussian { mean: normal(Key::new(3), [1, 1, self.sources]), root }
     }
 }
 

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use burn::prelude::{Backend, Tensor};
 
-use crate::backend::{download, upload};
+use crate::backend::{ops, upload};
 use crate::error::{Error, Result};
 use crate::kernel::{BitMatrix, Isa};
 use crate::unit::Units;
@@ -128,7 +128,7 @@ impl Dataset {
     /// Adds states that a sampler drew.
     pub(crate) fn append<B: Backend>(&mut self, states: Tensor<B, 3>, units: Units) {
         let drawn =
-            BitMatrix::pack(Isa::new(), &[&download(states)], self.columns(), units.levels());
+            BitMatrix::pack(Isa::new(), &[&ops().download(states)], self.columns(), units.levels());
         self.bits.push_words(drawn.expect("draws are at the two levels").words().iter().copied());
     }
 

@@ -16,7 +16,7 @@ impl Dataset {
         frequencies(&self.bits.transpose(Isa::new()))
     }
 
-    /// A matrix R, `[rank, columns]`, for which RᵀR is the covariance of the rows as these units.
+    /// A matrix R, `[1, rank, columns]`, for which RᵀR is the covariance of the rows as these units.
     ///
     /// It is the Cholesky factor without the rows of columns that depend on earlier ones, so a
     /// singular covariance is no obstacle. The zeros below its diagonal halve the cost of using it.
@@ -24,7 +24,7 @@ impl Dataset {
         &self,
         units: Units,
         device: &B::Device,
-    ) -> Tensor<B, 2> {
+    ) -> Tensor<B, 3> {
         let (isa, by_column) = (Isa::new(), self.bits.transpose(Isa::new()));
         let (on, rows, columns) = (frequencies(&by_column), self.rows() as f64, self.columns());
         // The factor's columns, which each gain an entry with every pivot to their left.
@@ -66,7 +66,7 @@ impl Dataset {
         // Data that never varies gets a row of zeros, since tensors can't be empty.
         root.resize(root.len().max(columns), 0.0);
         let rank = root.len() / columns;
-        upload(root, [1, rank, columns], device).squeeze_dim(0)
+        upload(root, [1, rank, columns], device)
     }
 }
 
@@ -92,7 +92,8 @@ mod tests {
         let states = data.to_tensor::<Tested>(Units::Spin, &Default::default());
         let centred = states.clone() - states.mean_dim(0);
         let covariance = centred.clone().transpose().matmul(centred) / data.rows() as f32;
-        let root = data.covariance_root::<Tested>(Units::Spin, &Default::default());
+        let root =
+            data.covariance_root::<Tested>(Units::Spin, &Default::default()).squeeze_dim::<2>(0);
         assert_close(
             &download(root.clone().transpose().matmul(root.clone())),
             &download(covariance),
@@ -106,7 +107,7 @@ mod tests {
         let data = Dataset::load("mnist").unwrap();
         assert_eq!(
             data.covariance_root::<Tested>(Units::Spin, &Default::default()).dims(),
-            [673, 784]
+            [1, 673, 784]
         );
         assert_root_gives_the_covariance(&data.thinned(500));
     }

@@ -1,9 +1,9 @@
 //! One model, seen as matrices.
 
-use burn::module::{Module, Param, ParamId};
+use burn::module::{Module, Param};
 use burn::prelude::{Backend, Tensor};
 
-use super::{Phase, Stack};
+use super::stack::{Phase, Stack, parameter};
 use crate::backend::{Gaussian, Link, download, ops};
 use crate::error::{Error, Result, check_layers};
 use crate::kernel::Response;
@@ -127,8 +127,8 @@ impl<B: Backend> Parameters<B> {
 #[derive(Module, Debug)]
 pub struct Rbm<B: Backend> {
     pub(crate) stack: Stack<B>,
-    pub(crate) data_mean: Option<Param<Tensor<B, 1>>>,
-    covariance_root: Option<Param<Tensor<B, 2>>>,
+    pub(crate) data_mean: Option<Param<Tensor<B, 3>>>,
+    covariance_root: Option<Param<Tensor<B, 3>>>,
     #[module(skip)]
     image_shape: Option<[usize; 2]>,
 }
@@ -148,8 +148,8 @@ impl<B: Backend> Rbm<B> {
         );
         Ok(Self::from_stack(
             stack,
-            parameters.data_mean,
-            parameters.covariance_root,
+            parameters.data_mean.map(Tensor::unsqueeze),
+            parameters.covariance_root.map(Tensor::unsqueeze),
             parameters.image_shape,
         ))
     }
@@ -157,13 +157,11 @@ impl<B: Backend> Rbm<B> {
     /// Wraps a stack of one.
     pub(crate) fn from_stack(
         stack: Stack<B>,
-        data_mean: Option<Tensor<B, 1>>,
-        covariance_root: Option<Tensor<B, 2>>,
+        data_mean: Option<Tensor<B, 3>>,
+        covariance_root: Option<Tensor<B, 3>>,
         image_shape: Option<[usize; 2]>,
     ) -> Self {
-        fn constant<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Param<Tensor<B, D>> {
-            Param::initialized(ParamId::new(), tensor.detach().set_require_grad(false))
-        }
+        let constant = |tensor| parameter(tensor, false);
         Self {
             stack,
             data_mean: data_mean.map(constant),
@@ -182,8 +180,8 @@ impl<B: Backend> Rbm<B> {
             hidden_bias: self.stack.hidden_bias.as_ref().map(vector),
             visible_offset: vector(&self.stack.visible_offset),
             hidden_offset: vector(&self.stack.hidden_offset),
-            data_mean: self.data_mean.as_ref().map(Param::val),
-            covariance_root: self.covariance_root.as_ref().map(Param::val),
+            data_mean: self.data_mean.as_ref().map(vector),
+            covariance_root: self.covariance_root.as_ref().map(|root| root.val().squeeze_dim(0)),
             image_shape: self.image_shape,
         }
     }

@@ -24,6 +24,10 @@ pub struct Phase<B: Backend> {
     pub states: Tensor<B, 3>,
 }
 
+pub(super) fn parameter<B: Backend>(tensor: Tensor<B, 3>, learned: bool) -> Param<Tensor<B, 3>> {
+    Param::initialized(ParamId::new(), tensor.detach().set_require_grad(learned))
+}
+
 impl<B: Backend> Stack<B> {
     /// The weight and biases are learned. The offsets are stored with them, but get no gradient.
     pub fn new(
@@ -33,15 +37,12 @@ impl<B: Backend> Stack<B> {
         hidden_bias: Option<Tensor<B, 3>>,
         [visible_offset, hidden_offset]: [Tensor<B, 3>; 2],
     ) -> Self {
-        let param = |tensor: Tensor<B, 3>, learned| {
-            Param::initialized(ParamId::new(), tensor.detach().set_require_grad(learned))
-        };
         Self {
-            weight: param(weight, true),
-            visible_bias: param(visible_bias, true),
-            hidden_bias: hidden_bias.map(|bias| param(bias, true)),
-            visible_offset: param(visible_offset, false),
-            hidden_offset: param(hidden_offset, false),
+            weight: parameter(weight, true),
+            visible_bias: parameter(visible_bias, true),
+            hidden_bias: hidden_bias.map(|bias| parameter(bias, true)),
+            visible_offset: parameter(visible_offset, false),
+            hidden_offset: parameter(hidden_offset, false),
             units,
         }
     }
@@ -105,6 +106,6 @@ impl<B: Backend> Stack<B> {
 
     pub fn is_finite(&self) -> bool {
         self.learned()
-            .all(|param| backend::download(param.val()).iter().all(|value| value.is_finite()))
+            .all(|param| ops().download(param.val()).iter().all(|value| value.is_finite()))
     }
 }

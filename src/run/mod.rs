@@ -26,7 +26,7 @@ pub use report::{Report, SweepError};
 /// The shortest time between checkpoints.
 const SAVE_INTERVAL: Duration = Duration::from_secs(2);
 /// The run trains at least this many times as long as it saves.
-const TRAINING_PER_SAVE: u32 = 40;
+const TRAINING_PER_SAVE: u32 = 200;
 
 /// A [`Trainer`] that saves as it goes, measures each epoch, and ends with the paper's figures.
 pub struct Run<B: Backend> {

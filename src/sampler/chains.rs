@@ -23,10 +23,10 @@ pub fn start_from_belief<B: Backend>(
     ops().respond(&upward.reversed(), hidden, draw(key, Purpose::Visible))
 }
 
-/// Independent units with the given means, `[visible]`.
+/// Independent units with the given means, `[1, 1, visible]`.
 pub fn start_from_means<B: Backend>(
     upward: &Link<B>,
-    means: Tensor<B, 1>,
+    means: Tensor<B, 3>,
     chains: usize,
     key: Key,
 ) -> Tensor<B, 3> {
@@ -34,7 +34,7 @@ pub fn start_from_means<B: Backend>(
     let shape = [repeats, chains, visible];
     let thresholds =
         random(Distribution::Uniform, key, shape, &means.device()) * levels.span() + levels.off;
-    (thresholds - means.unsqueeze()).lower_elem(0.0).float() * levels.span() + levels.off
+    (thresholds - means).lower_elem(0.0).float() * levels.span() + levels.off
 }
 
 /// Block Gibbs sampling: each sweep draws the hidden layer and then the visible one.

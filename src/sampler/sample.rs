@@ -34,7 +34,7 @@ impl<B: Backend> Rbm<B> {
         }
         check_size("samples", &[count, self.visible()], DATA_LIMIT)?;
         let upward = self.stack.upward();
-        let fair = || Tensor::full([self.visible()], self.units().mean(0.5), &self.device());
+        let fair = || Tensor::full([1, 1, self.visible()], self.units().mean(0.5), &self.device());
         let means = self.data_mean.as_ref().map_or_else(fair, |mean| mean.val());
         Ok(self.run_chains(
             count,

@@ -6,33 +6,22 @@
 use burn::optim::{Adam, AdamConfig, AdamState, AdaptiveMomentumState, SimpleOptimizer};
 use burn::prelude::{Backend, Tensor};
 
-use crate::backend::{ops, shareable};
-use crate::kernel::{share, spans};
+use crate::backend::ops;
+use crate::kernel::share;
 
-const PIECE: usize = 12 * 1024;
 /// What a step costs for each value, in multiply-adds.
 const COST: usize = 64;
 
 pub struct PiecewiseAdam<B: Backend> {
     adam: Adam,
+    shape: [usize; 3],
     /// Empty before the first step.
-    states: Vec<AdamState<B, 1>>,
-}
-
-fn pieces<B: Backend>(whole: Tensor<B, 1>) -> impl Iterator<Item = Tensor<B, 1>> {
-    let [length] = whole.dims();
-    let step = if ops::<B>().uses_pool() { PIECE } else { length };
-    spans(length, step)
-        .map(move |span| if step >= length { whole.clone() } else { whole.clone().slice(span) })
-}
-
-fn join<B: Backend>(mut pieces: Vec<Tensor<B, 1>>) -> Tensor<B, 1> {
-    if pieces.len() == 1 { pieces.remove(0) } else { Tensor::cat(pieces, 0) }
+    states: Vec<AdamState<B, 3>>,
 }
 
 impl<B: Backend> PiecewiseAdam<B> {
-    pub fn new() -> Self {
-        Self { adam: AdamConfig::new().with_epsilon(1e-8).build(), states: Vec::new() }
+    pub fn new(shape: [usize; 3]) -> Self {
+        Self { adam: AdamConfig::new().with_epsilon(1e-8).build(), shape, states: Vec::new() }
     }
 
     pub fn step(
@@ -41,33 +30,35 @@ impl<B: Backend> PiecewiseAdam<B> {
         parameter: Tensor<B, 3>,
         gradient: Tensor<B, 3>,
     ) -> Tensor<B, 3> {
-        let (shape, mut states) = (parameter.shape(), std::mem::take(&mut self.states).into_iter());
-        let tasks = pieces(parameter.flatten(0, 2)).zip(pieces(gradient.flatten(0, 2)));
-        let tasks = tasks.map(|piece| (piece, states.next())).collect();
-        let stepped =
-            share(tasks, COST * shape.num_elements(), |((parameter, gradient), state)| {
-                self.adam.step(rate, parameter, gradient, state)
-            });
+        let mut states = std::mem::take(&mut self.states).into_iter();
+        let pieces = ops().split(parameter).into_iter().zip(ops().split(gradient));
+        let tasks = pieces.map(|piece| (piece, states.next())).collect();
+        let stepped = share(
+            tasks,
+            COST * self.shape.iter().product::<usize>(),
+            |((parameter, gradient), state)| self.adam.step(rate, parameter, gradient, state),
+        );
         let (moved, states): (_, Vec<_>) = stepped.into_iter().unzip();
         self.states = states.into_iter().flatten().collect();
-        join(moved).reshape(shape)
+        ops().join(moved, self.shape)
     }
 
     /// The state of the whole parameter, which any backend can take up.
-    pub fn state(&self) -> Option<AdamState<B, 1>> {
+    pub fn state(&self) -> Option<AdamState<B, 3>> {
         let time = self.states.first()?.momentum.time;
         let moments = self
             .states
             .iter()
             .map(|state| (state.momentum.moment_1.clone(), state.momentum.moment_2.clone()));
-        let (first, second) = moments.unzip();
-        Some(AdamState::new(AdaptiveMomentumState::new(time, join(first), join(second))))
+        let [first, second] =
+            <[_; 2]>::from(moments.unzip()).map(|pieces| ops().join(pieces, self.shape));
+        Some(AdamState::new(AdaptiveMomentumState::new(time, first, second)))
     }
 
-    pub fn set_state(&mut self, state: Option<AdamState<B, 1>>) {
-        let split = |AdamState { momentum }: AdamState<B, 1>| {
+    pub fn set_state(&mut self, state: Option<AdamState<B, 3>>) {
+        let split = |AdamState { momentum }: AdamState<B, 3>| {
             let moments =
-                pieces(shareable(momentum.moment_1)).zip(pieces(shareable(momentum.moment_2)));
+                ops().split(momentum.moment_1).into_iter().zip(ops().split(momentum.moment_2));
             moments.map(move |(first, second)| {
                 AdamState::new(AdaptiveMomentumState::new(momentum.time, first, second))
             })
@@ -87,7 +78,7 @@ mod tests {
     fn pieces_give_the_same_bits_as_the_whole_also_through_a_record() {
         let tensor = |seed| normal::<Tested>(Key::new(seed), [1, 301, 100]);
         let (mut piecewise, mut ours, mut whole) =
-            (PiecewiseAdam::new(), tensor(0), (tensor(0), None));
+            (PiecewiseAdam::new([1, 301, 100]), tensor(0), (tensor(0), None));
         for step in 1..4 {
             ours = piecewise.step(0.1, ours, tensor(step));
             whole = piecewise.adam.step(0.1, whole.0, tensor(step), whole.1);

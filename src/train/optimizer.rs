@@ -21,13 +21,13 @@ pub enum Descent<B: Backend> {
 #[derive(Record)]
 pub struct DescentRecord<B: Backend> {
     sgd: Option<SgdState<B, 3>>,
-    adam: Option<AdamState<B, 1>>,
+    adam: Option<AdamState<B, 3>>,
 }
 
 impl<B: Backend> Descent<B> {
     pub fn new(config: &Config, parameter: &Tensor<B, 3>) -> Self {
         match config.optimizer {
-            Optimizer::Adam => Self::Adam(PiecewiseAdam::new()),
+            Optimizer::Adam => Self::Adam(PiecewiseAdam::new(parameter.dims())),
             Optimizer::Sgd if config.momentum == 0.0 => Self::Sgd(SgdConfig::new().build(), None),
             Optimizer::Sgd => {
                 let momentum = MomentumConfig::new()

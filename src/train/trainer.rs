@@ -21,7 +21,7 @@ use crate::unit::Units;
 pub struct Trainer<B: Backend> {
     config: Config,
     data: Dataset,
-    data_mean: Tensor<B, 1>,
+    data_mean: Tensor<B, 3>,
     batches: Batches,
     stack: Stack<B>,
     chains: Chains<B>,
@@ -41,7 +41,7 @@ impl<B: Backend> Trainer<B> {
         config.check(&data)?;
         let (key, units) = (Key::new(config.seed), config.units);
         let means = data.frequencies().into_iter().map(|on| units.mean(on)).collect();
-        let data_mean = upload::<B>(means, [1, 1, data.columns()], device).flatten(0, 2);
+        let data_mean = upload::<B>(means, [1, 1, data.columns()], device);
         let start = match config.estimator {
             Estimator::Belief => Start::Belief(Gaussian {
                 mean: data_mean.clone(),
@@ -212,8 +212,8 @@ pub struct TrainerRecord<B: Backend> {
     hidden_bias: Option<Tensor<B, 3>>,
     visible_offset: Tensor<B, 3>,
     hidden_offset: Tensor<B, 3>,
-    data_mean: Tensor<B, 1>,
-    covariance_root: Option<Tensor<B, 2>>,
+    data_mean: Tensor<B, 3>,
+    covariance_root: Option<Tensor<B, 3>>,
     chains: Option<Tensor<B, 3>>,
     optimizer: Vec<DescentRecord<B>>,
 }
@@ -234,7 +234,7 @@ impl<B: Backend> TrainerRecord<B> {
     pub fn into_model(self, units: Units, image_shape: Option<[usize; 2]>) -> Rbm<B> {
         Rbm::from_stack(
             self.stack(units),
-            Some(self.data_mean),
+            Some(shareable(self.data_mean)),
             self.covariance_root.map(shareable),
             image_shape,
         )
