@@ -16,6 +16,8 @@ pub enum Purpose {
     Visible = 7,
     Sample = 8,
     Reconstruction = 9,
+    Rung = 10,
+    Swap = 11,
 }
 
 /// Names one matrix of random draws for each repeat, and any number of independent child keys.
@@ -52,16 +54,14 @@ impl Key {
 
     /// The random words of one column in rows `4 * quad` to `4 * quad + 3`.
     pub fn block(self, column: u32, quad: u32) -> [u32; 4] {
-        self.blocks(u64::from(column), quad).map(|word| word as u32)
+        self.generator(0u64).blocks(column.into(), quad, 0).map(|word| word as u32)
     }
 
-    /// The same for each lane of `columns`.
+    /// A generator of such blocks, for as many columns at once as `zero` has lanes.
     #[inline(always)]
-    pub fn blocks<L: Lanes>(self, columns: L, quad: u32) -> [L; 4] {
-        let ([low, high, tag], zero) = (self.words, columns & 0);
-        let counter =
-            [columns, zero ^ u64::from(quad), zero ^ u64::from(tag), zero ^ u64::from(self.repeat)];
-        philox(counter, [low, high])
+    pub fn generator<L: Lanes>(self, zero: L) -> Generator<L> {
+        let [low, high, tag] = self.words;
+        Generator { schedule: schedule([low, high], zero), zero, tag, repeat: self.repeat }
     }
 
     /// The key's words one after another, for the algorithms of `rand`.
@@ -84,19 +84,46 @@ pub trait Lanes:
 
 impl Lanes for u64 {}
 
+pub struct Generator<L> {
+    schedule: [[L; 2]; ROUNDS],
+    zero: L,
+    tag: u32,
+    repeat: u32,
+}
+
+impl<L: Lanes> Generator<L> {
+    /// [`Key::block`] for each of `columns`, as seen `skipped` repeats further on.
+    #[inline(always)]
+    pub fn blocks(&self, columns: L, quad: u32, skipped: usize) -> [L; 4] {
+        let [quad, tag, repeat] = [quad, self.tag, self.repeat + skipped as u32].map(u64::from);
+        philox([columns, self.zero ^ quad, self.zero ^ tag, self.zero ^ repeat], &self.schedule)
+    }
+}
+
+const ROUNDS: usize = 10;
+
+#[inline(always)]
+fn schedule<L: Lanes>(mut key: [u32; 2], zero: L) -> [[L; 2]; ROUNDS] {
+    let mut schedule = [[zero; 2]; ROUNDS];
+    for round in &mut schedule {
+        *round = [zero ^ u64::from(key[0]), zero ^ u64::from(key[1])];
+        key = [key[0].wrapping_add(0x9E37_79B9), key[1].wrapping_add(0xBB67_AE85)];
+    }
+    schedule
+}
+
 /// Philox4x32-10 (Salmon, Moraes, Dror and Shaw 2011).
 #[inline(always)]
-fn philox<L: Lanes>(mut counter: [L; 4], mut key: [u32; 2]) -> [L; 4] {
-    for _ in 0..10 {
+fn philox<L: Lanes>(mut counter: [L; 4], schedule: &[[L; 2]; ROUNDS]) -> [L; 4] {
+    for key in schedule {
         let first = (counter[0] & 0xFFFF_FFFF) * 0xD251_1F53;
         let second = (counter[2] & 0xFFFF_FFFF) * 0xCD9E_8D57;
         counter = [
-            (second >> 32) ^ (counter[1] ^ u64::from(key[0])),
+            (second >> 32) ^ (counter[1] ^ key[0]),
             second,
-            (first >> 32) ^ (counter[3] ^ u64::from(key[1])),
+            (first >> 32) ^ (counter[3] ^ key[1]),
             first,
         ];
-        key = [key[0].wrapping_add(0x9E37_79B9), key[1].wrapping_add(0xBB67_AE85)];
     }
     counter
 }
@@ -132,8 +159,9 @@ mod tests {
 
     #[test]
     fn philox_gives_the_published_answers() {
-        let philox =
-            |counter: [u32; 4], key| philox(counter.map(u64::from), key).map(|word| word as u32);
+        let philox = |counter: [u32; 4], key| {
+            philox(counter.map(u64::from), &schedule(key, 0)).map(|word| word as u32)
+        };
         assert_eq!(philox([0; 4], [0; 2]), [0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8]);
         assert_eq!(
             philox([u32::MAX; 4], [u32::MAX; 2]),

@@ -13,9 +13,9 @@ use burn_autodiff::ops::{Backward, Ops as Step, OpsKind};
 use burn_ndarray::{NdArray, NdArrayDevice};
 use ndarray::Array3;
 
-use super::cpu::Cpu;
-use super::{Gaussian, Link, Ops, Plain, Side};
-use crate::kernel::{Energy, Response};
+use super::cpu::{Cpu, Kept};
+use super::{Gaussian, Link, Ops, Plain, Side, States};
+use crate::kernel::{BitMatrix, Levels};
 use crate::rng::Key;
 
 type Tracked = Autodiff<NdArray>;
@@ -50,47 +50,57 @@ impl Ops<Tracked> for Cpu {
         Tensor::from_inner(Ops::<NdArray>::upload(self, values, device))
     }
 
-    fn respond(&self, link: &Link<Tracked>, states: Values, response: Response) -> Values {
-        match response {
-            Response::Mean => Plain.respond(link, states, response),
-            Response::Draw(_) => {
-                Tensor::from_inner(self.respond(&inner(link), states.inner(), response))
-            }
-        }
+    fn states(
+        &self,
+        bits: BitMatrix,
+        repeats: usize,
+        levels: Levels,
+        device: &NdArrayDevice,
+    ) -> States<Tracked> {
+        States::from_inner(Ops::<NdArray>::states(self, bits, repeats, levels, device))
     }
 
-    fn respond_to_gaussian(
+    fn bits(&self, states: &States<Tracked>, levels: Levels) -> Option<BitMatrix> {
+        self.bits(&states.inner(), levels)
+    }
+
+    fn means(&self, link: &Link<Tracked>, states: &States<Tracked>) -> Values {
+        Plain.means(link, states)
+    }
+
+    fn draw(&self, link: &Link<Tracked>, states: &States<Tracked>, key: Key) -> States<Tracked> {
+        States::from_inner(self.draw(&inner(link), &states.inner(), key))
+    }
+
+    fn draw_from_gaussian(
         &self,
         link: &Link<Tracked>,
         gaussian: &Gaussian<Tracked>,
         rows: usize,
-        key: Key,
-        response: Response,
-    ) -> Values {
-        if let Response::Mean = response {
-            return Plain.respond_to_gaussian(link, gaussian, rows, key, response);
-        }
+        keys: [Key; 2],
+    ) -> States<Tracked> {
         let gaussian =
             Gaussian { mean: gaussian.mean.clone().inner(), root: gaussian.root.clone().inner() };
-        Tensor::from_inner(self.respond_to_gaussian(&inner(link), &gaussian, rows, key, response))
+        States::from_inner(self.draw_from_gaussian(&inner(link), &gaussian, rows, keys))
     }
 
-    fn free_energy(&self, link: &Link<Tracked>, parts: &[Values]) -> Values {
+    fn free_energy(&self, link: &Link<Tracked>, parts: &[States<Tracked>]) -> Values {
         // The kernel differentiates with respect to the weight and the biases alone.
-        let mut constants = parts.iter().chain([&link.source.offset, &link.target.offset]);
+        let values = parts
+            .iter()
+            .filter_map(|part| if let States::Values(values) = part { Some(values) } else { None });
+        let mut constants = values.chain([&link.source.offset, &link.target.offset]);
         let suits_kernel =
             constants.all(|tensor| primitive(tensor.clone()).node.requirement.is_none());
-        let states: Vec<_> = parts.iter().map(|part| part.clone().inner()).collect();
-        let Some((out, energies)) =
-            suits_kernel.then(|| self.forward(&inner(link), &states)).flatten()
+        let states: Vec<_> = parts.iter().map(States::inner).collect();
+        let Some((out, kept)) = suits_kernel.then(|| self.forward(&inner(link), &states)).flatten()
         else {
             return Plain.free_energy(link, parts);
         };
         let parents = [&link.weight, &link.source.bias, &link.target.bias]
             .map(|tensor| primitive(tensor.clone()).node);
-        let work = out.dims()[1] * link.weight.shape().num_elements();
         wrap(match FreeEnergy.prepare::<NoCheckpointing>(parents).compute_bound().stateful() {
-            OpsKind::Tracked(step) => step.finish((Arc::new(energies), work), primitive(out)),
+            OpsKind::Tracked(step) => step.finish(Arc::new(kept), primitive(out)),
             OpsKind::UnTracked(step) => step.finish(primitive(out)),
         })
     }
@@ -104,15 +114,11 @@ impl Ops<Tracked> for Cpu {
 struct FreeEnergy;
 
 impl Backward<NdArray, 3> for FreeEnergy {
-    /// What each repeat's forward pass kept, and how much work it was.
-    type State = (Arc<Vec<Energy>>, usize);
+    type State = Arc<Kept>;
 
     fn backward(self, step: Step<Self::State, 3>, gradients: &mut Gradients, _: &mut Checkpointer) {
-        let (energies, work) = step.state;
         let upstream = wrap(gradients.consume::<NdArray>(&step.node));
-        for (parent, gradient) in
-            step.parents.into_iter().zip(Cpu::backward(&energies, work, upstream))
-        {
+        for (parent, gradient) in step.parents.into_iter().zip(step.state.backward(&upstream)) {
             if let Some(parent) = parent {
                 gradients.register::<NdArray>(parent.id, primitive(gradient));
             }

@@ -7,8 +7,10 @@ use burn::tensor::{DType, TensorPrimitive};
 use burn_ndarray::{NdArray, NdArrayDevice, NdArrayTensor};
 use ndarray::{ArcArray, Array3, Axis, Ix3};
 
-use super::{Gaussian, Link, Ops, Plain, stack};
-use crate::kernel::{BitMatrix, Energy, Isa, Levels, Projection, Response, share, spans};
+use super::{Gaussian, Link, Ops, Plain, States, stack};
+use crate::kernel::{
+    BitMatrix, Energy, Isa, Levels, Projection, SmallEnergy, SmallModels, share, spans,
+};
 use crate::rng::Key;
 
 pub static OPS: &dyn Ops<NdArray> = &Cpu { isa: None };
@@ -27,16 +29,16 @@ pub struct Cpu {
 
 /// Shares a tensor's memory, whatever its layout.
 fn array(tensor: Values) -> Array {
-    match tensor.cast(DType::F32).into_primitive().tensor() {
+    match tensor.into_primitive().tensor() {
         NdArrayTensor::F32(storage) => {
             storage.into_shared().into_dimensionality().expect("three axes")
         }
-        _ => unreachable!("just cast"),
+        other => array(Values::from_primitive(TensorPrimitive::Float(other)).cast(DType::F32)),
     }
 }
 
-fn row_major(tensor: Values) -> Array {
-    let array = array(tensor);
+fn row_major(tensor: &Values) -> Array {
+    let array = array(tensor.clone());
     if array.is_standard_layout() {
         array
     } else {
@@ -44,14 +46,25 @@ fn row_major(tensor: Values) -> Array {
     }
 }
 
-/// One repeat of a row-major array.
-fn slice(array: &Array, repeat: usize) -> &[f32] {
+fn whole(array: &Array) -> &[f32] {
+    array.as_slice().expect("row-major")
+}
+
+fn one_repeat(array: &Array, repeat: usize) -> &[f32] {
     array.index_axis(Axis(0), repeat).to_slice().expect("row-major")
 }
 
 /// Unlike one from `Tensor::from_data`, which copies, this tensor is cloned by reference.
 fn tensor(array: impl Into<Array>) -> Values {
     Tensor::from_primitive(TensorPrimitive::Float(array.into().into_dyn().into()))
+}
+
+fn packed(words: Vec<u64>, repeats: usize, units: usize) -> States<NdArray> {
+    let across = units.div_ceil(64);
+    let shape = [repeats, words.len() / repeats / across, across];
+    let words = ArcArray::from_shape_vec(&shape[..], bytemuck::cast_vec::<u64, i64>(words))
+        .expect("whole rows");
+    States::Packed { words: Tensor::from_primitive(words.into()), units }
 }
 
 /// A [`Link`] in host memory.
@@ -65,76 +78,133 @@ struct Arrays {
 }
 
 impl Arrays {
-    fn new(isa: Option<Isa>, link: &Link<NdArray>) -> Self {
-        Self {
-            isa: isa.unwrap_or_else(Isa::new),
+    fn small(&self) -> Option<SmallModels<'_>> {
+        let (_, sources, targets) = self.weight.dim();
+        SmallModels::suit(sources, targets).then(|| SmallModels {
+            isa: self.isa,
+            weight: self.weight.view(),
+            source_offset: whole(&self.source_offset),
+            target_bias: whole(&self.target_bias),
+            source: self.source,
+            target: self.target,
+        })
+    }
+
+    /// Runs a kernel for each repeat, on this many rows in all.
+    fn each_repeat<T: Send>(
+        &self,
+        rows: usize,
+        run: impl Fn(usize, Projection) -> T + Send + Sync,
+    ) -> Vec<T> {
+        let (_, sources, targets) = self.weight.dim();
+        share(
+            self.weight.outer_iter().enumerate().collect(),
+            rows * sources * targets,
+            |(repeat, weight)| {
+                let projection = Projection {
+                    isa: self.isa,
+                    weight,
+                    source_offset: one_repeat(&self.source_offset, repeat),
+                    target_bias: one_repeat(&self.target_bias, repeat),
+                    source: self.source,
+                    target: self.target,
+                };
+                run(repeat, projection)
+            },
+        )
+    }
+
+    /// One repeat's share of the rows of all.
+    fn rows_of(&self, states: &BitMatrix, repeat: usize) -> BitMatrix {
+        let size = states.words().len() / self.weight.dim().0;
+        BitMatrix::from_words(states.columns(), states.words()[repeat * size..][..size].to_vec())
+    }
+
+    fn drawn(&self, each_repeat: Vec<BitMatrix>) -> States<NdArray> {
+        let (repeats, _, targets) = self.weight.dim();
+        packed(each_repeat.into_iter().flat_map(BitMatrix::into_words).collect(), repeats, targets)
+    }
+}
+
+/// What a forward pass of the free energy keeps for its backward pass.
+#[derive(Debug)]
+pub enum Kept {
+    Small(SmallEnergy),
+    EachRepeat(Vec<Energy>),
+}
+
+impl Kept {
+    /// The gradients of the weight, source bias and target bias, given that of the free energy.
+    pub fn backward(&self, upstream: &Values) -> [Values; 3] {
+        let upstream = row_major(upstream);
+        match self {
+            Self::Small(energy) => energy.gradient(whole(&upstream)).map(tensor),
+            Self::EachRepeat(energies) => {
+                let work = energies.iter().map(Energy::work).sum();
+                let mut each =
+                    share(energies.iter().enumerate().collect(), work, |(repeat, energy)| {
+                        energy.gradient(one_repeat(&upstream, repeat))
+                    });
+                [0, 1, 2].map(|parameter| {
+                    tensor(stack(
+                        each.iter_mut()
+                            .map(|gradients| std::mem::take(&mut gradients[parameter]))
+                            .collect(),
+                    ))
+                })
+            }
+        }
+    }
+}
+
+impl Cpu {
+    fn isa(self) -> Isa {
+        self.isa.unwrap_or_else(Isa::new)
+    }
+
+    fn arrays(self, link: &Link<NdArray>) -> Arrays {
+        Arrays {
+            isa: self.isa(),
             weight: array(link.weight.clone()),
-            source_offset: row_major(link.source.offset.clone()),
-            target_bias: row_major(link.target.bias.clone()),
+            source_offset: row_major(&link.source.offset),
+            target_bias: row_major(&link.target.bias),
             source: link.source.levels,
             target: link.target.levels,
         }
     }
 
-    /// Runs a kernel for each repeat, on this many rows.
-    fn each_repeat<T: Send>(
-        &self,
-        rows: usize,
-        run: impl Fn(usize, Projection) -> T + Send + Sync,
-    ) -> impl Iterator<Item = T> {
-        let repeats = self.weight.outer_iter().enumerate().collect();
-        let results = share(repeats, rows * self.weight.len(), |(repeat, weight)| {
-            let projection = Projection {
-                isa: self.isa,
-                weight,
-                source_offset: slice(&self.source_offset, repeat),
-                target_bias: slice(&self.target_bias, repeat),
-                source: self.source,
-                target: self.target,
-            };
-            run(repeat, projection)
-        });
-        results.into_iter()
-    }
-
-    fn pack(&self, parts: &[Array], repeat: usize) -> Option<BitMatrix> {
-        let parts: Vec<_> = parts.iter().map(|part| slice(part, repeat)).collect();
-        BitMatrix::pack(self.isa, &parts, self.weight.len_of(Axis(1)), self.source)
-    }
-}
-
-impl Cpu {
     /// The free energy and what its gradient needs, if the states are all at the two levels.
-    pub fn forward(self, link: &Link<NdArray>, parts: &[Values]) -> Option<(Values, Vec<Energy>)> {
-        let arrays = Arrays::new(self.isa, link);
-        let parts: Vec<_> = parts.iter().cloned().map(row_major).collect();
+    pub fn forward(
+        self,
+        link: &Link<NdArray>,
+        parts: &[States<NdArray>],
+    ) -> Option<(Values, Kept)> {
+        let (arrays, [repeats, sources, _]) = (self.arrays(link), link.weight.dims());
+        let parts: Vec<_> =
+            parts.iter().map(|part| self.bits(part, arrays.source)).collect::<Option<_>>()?;
+        let mut words = Vec::with_capacity(parts.iter().map(|part| part.words().len()).sum());
+        for repeat in 0..repeats {
+            for part in &parts {
+                let size = part.words().len() / repeats;
+                words.extend_from_slice(&part.words()[repeat * size..][..size]);
+            }
+        }
         let (source_bias, target_offset) =
-            (row_major(link.source.bias.clone()), row_major(link.target.offset.clone()));
-        let rows = parts.iter().map(|part| part.len_of(Axis(1))).sum();
-        let results = arrays.each_repeat(rows, |repeat, projection| {
+            (row_major(&link.source.bias), row_major(&link.target.offset));
+        if let Some(models) = arrays.small() {
+            let (out, kept) = models.free_energy(whole(&source_bias), whole(&target_offset), words);
+            let out =
+                Array3::from_shape_vec((repeats, out.len() / repeats, 1), out).expect("whole rows");
+            return Some((tensor(out), Kept::Small(kept)));
+        }
+        let states = BitMatrix::from_words(sources, words);
+        let each = arrays.each_repeat(states.rows(), |repeat, projection| {
             let (source_bias, target_offset) =
-                (slice(&source_bias, repeat), slice(&target_offset, repeat));
-            Some(Energy::new(&projection, source_bias, target_offset, arrays.pack(&parts, repeat)?))
+                (one_repeat(&source_bias, repeat), one_repeat(&target_offset, repeat));
+            Energy::new(&projection, source_bias, target_offset, arrays.rows_of(&states, repeat))
         });
-        let (out, energies): (Vec<_>, _) = results.collect::<Option<_>>()?;
-        Some((tensor(stack(out)), energies))
-    }
-
-    /// The gradients of the weight, source bias and target bias, given that of the free energy.
-    pub fn backward(energies: &[Energy], work: usize, upstream: Values) -> [Values; 3] {
-        let upstream = row_major(upstream);
-        let mut gradients =
-            share(energies.iter().enumerate().collect(), work, |(repeat, energy)| {
-                energy.gradient(slice(&upstream, repeat))
-            });
-        [0, 1, 2].map(|parameter| {
-            tensor(stack(
-                gradients
-                    .iter_mut()
-                    .map(|gradients| std::mem::take(&mut gradients[parameter]))
-                    .collect(),
-            ))
-        })
+        let (out, kept) = each.into_iter().unzip();
+        Some((tensor(stack(out)), Kept::EachRepeat(kept)))
     }
 }
 
@@ -145,16 +215,42 @@ impl Ops<NdArray> for Cpu {
     }
 
     fn download(&self, tensor: Values) -> Vec<f32> {
-        row_major(tensor).as_slice().expect("row-major").to_vec()
+        whole(&row_major(&tensor)).to_vec()
+    }
+
+    fn states(
+        &self,
+        bits: BitMatrix,
+        repeats: usize,
+        _: Levels,
+        _: &NdArrayDevice,
+    ) -> States<NdArray> {
+        let units = bits.columns();
+        packed(bits.into_words(), repeats, units)
+    }
+
+    fn bits(&self, states: &States<NdArray>, levels: Levels) -> Option<BitMatrix> {
+        match states {
+            States::Values(values) => {
+                BitMatrix::pack(self.isa(), whole(&row_major(values)), values.dims()[2], levels)
+            }
+            States::Packed { words, units } => {
+                let NdArrayTensor::I64(words) = words.clone().into_primitive() else {
+                    unreachable!("made by `packed`")
+                };
+                let words = bytemuck::cast_slice(words.view().to_slice().expect("row-major"));
+                Some(BitMatrix::from_words(*units, words.to_vec()))
+            }
+        }
     }
 
     /// Burn's own reshape and slice would each copy.
-    fn split(&self, whole: Values) -> Vec<Values> {
-        let length = whole.shape().num_elements();
+    fn split(&self, values: Values) -> Vec<Values> {
+        let length = values.shape().num_elements();
         if length <= PIECE {
-            return vec![whole];
+            return vec![values];
         }
-        let flat = row_major(whole).into_shape_with_order((1, 1, length)).expect("row-major");
+        let flat = row_major(&values).into_shape_with_order((1, 1, length)).expect("row-major");
         let piece = |span: Range<usize>| flat.clone().slice_axis_move(Axis(2), span.into());
         spans(length, PIECE).map(|span| tensor(piece(span))).collect()
     }
@@ -164,39 +260,54 @@ impl Ops<NdArray> for Cpu {
             return pieces.remove(0);
         }
         let mut values = Vec::with_capacity(shape.iter().product());
-        pieces.into_iter().for_each(|piece| values.extend_from_slice(slice(&row_major(piece), 0)));
+        pieces.iter().for_each(|piece| values.extend_from_slice(whole(&row_major(piece))));
         tensor(Array3::from_shape_vec(shape, values).expect("pieces of this shape"))
     }
 
-    fn respond(&self, link: &Link<NdArray>, states: Values, response: Response) -> Values {
-        let (arrays, parts) = (Arrays::new(self.isa, link), [row_major(states.clone())]);
-        let tuned = arrays.each_repeat(states.dims()[1], |repeat, projection| {
-            Some(projection.respond(&arrays.pack(&parts, repeat)?, response.skip_repeats(repeat)))
-        });
-        match tuned.collect() {
-            Some(out) => tensor(stack(out)),
-            None => Plain.respond(link, states, response),
-        }
+    fn means(&self, link: &Link<NdArray>, states: &States<NdArray>) -> Values {
+        let Some(bits) = self.bits(states, link.source.levels) else {
+            return Plain.means(link, states);
+        };
+        let arrays = self.arrays(link);
+        tensor(stack(arrays.each_repeat(bits.rows(), |repeat, projection| {
+            projection.means(&arrays.rows_of(&bits, repeat))
+        })))
     }
 
-    fn respond_to_gaussian(
+    fn draw(&self, link: &Link<NdArray>, states: &States<NdArray>, key: Key) -> States<NdArray> {
+        let Some(bits) = self.bits(states, link.source.levels) else {
+            return Plain.draw(link, states, key);
+        };
+        let arrays = self.arrays(link);
+        if let Some(models) = arrays.small() {
+            let (repeats, _, targets) = arrays.weight.dim();
+            return packed(models.draw(bits.words(), key), repeats, targets);
+        }
+        arrays.drawn(arrays.each_repeat(bits.rows(), |repeat, projection| {
+            projection.draw(&arrays.rows_of(&bits, repeat), key.skip_repeats(repeat))
+        }))
+    }
+
+    fn draw_from_gaussian(
         &self,
         link: &Link<NdArray>,
         gaussian: &Gaussian<NdArray>,
         rows: usize,
-        key: Key,
-        response: Response,
-    ) -> Values {
-        let (mean, root) = (row_major(gaussian.mean.clone()), row_major(gaussian.root.clone()));
-        let arrays = Arrays::new(self.isa, link);
-        let out = arrays.each_repeat(rows, |repeat, projection| {
-            let (key, response) = (key.skip_repeats(repeat), response.skip_repeats(repeat));
-            projection.respond_to_gaussian(slice(&mean, 0), slice(&root, 0), rows, key, response)
-        });
-        tensor(stack(out.collect()))
+        keys: [Key; 2],
+    ) -> States<NdArray> {
+        let (arrays, mean, root) =
+            (self.arrays(link), row_major(&gaussian.mean), row_major(&gaussian.root));
+        arrays.drawn(arrays.each_repeat(rows * arrays.weight.dim().0, |repeat, projection| {
+            projection.draw_from_gaussian(
+                whole(&mean),
+                whole(&root),
+                rows,
+                keys.map(|key| key.skip_repeats(repeat)),
+            )
+        }))
     }
 
-    fn free_energy(&self, link: &Link<NdArray>, parts: &[Values]) -> Values {
+    fn free_energy(&self, link: &Link<NdArray>, parts: &[States<NdArray>]) -> Values {
         self.forward(link, parts).map_or_else(|| Plain.free_energy(link, parts), |(out, _)| out)
     }
 

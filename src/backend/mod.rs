@@ -10,6 +10,7 @@ mod autodiff;
 #[cfg(feature = "ndarray")]
 mod cpu;
 mod plain;
+mod states;
 #[cfg(all(test, feature = "ndarray"))]
 mod tests;
 
@@ -18,9 +19,10 @@ use std::any::Any;
 use burn::prelude::{Backend, Tensor};
 use ndarray::{Array2, Array3};
 
-use crate::kernel::{Distribution, Isa, Levels, Response};
+use crate::kernel::{BitMatrix, Distribution, Isa, Levels};
 use crate::rng::Key;
 use plain::Plain;
+pub use states::States;
 
 /// A layer as the operations see it. Its bias and offset are `[repeats, 1, units]`.
 #[derive(Clone, Debug)]
@@ -48,6 +50,16 @@ impl<B: Backend> Link<B> {
             target: self.source.clone(),
         }
     }
+
+    /// The model whose energy is this one's times β.
+    pub fn tempered(&self, beta: f32) -> Self {
+        let side = |side: &Side<B>| Side { bias: side.bias.clone() * beta, ..side.clone() };
+        Self {
+            weight: self.weight.clone() * beta,
+            source: side(&self.source),
+            target: side(&self.target),
+        }
+    }
 }
 
 /// The distribution of `mean + z × root` for standard normal z, which all repeats share.
@@ -59,7 +71,7 @@ pub struct Gaussian<B: Backend> {
     pub root: Tensor<B, 3>,
 }
 
-/// The operations. States are `[repeats, rows, units]`, with at least one row.
+/// The operations.
 pub trait Ops<B: Backend>: Sync {
     /// A tensor of host values.
     fn upload(&self, values: Array3<f32>, device: &B::Device) -> Tensor<B, 3>;
@@ -67,6 +79,28 @@ pub trait Ops<B: Backend>: Sync {
     /// A tensor's values in row-major order.
     fn download(&self, tensor: Tensor<B, 3>) -> Vec<f32> {
         tensor.into_data().convert::<f32>().into_vec().expect("just converted")
+    }
+
+    /// The rows of `bits` as states, divided equally among the repeats.
+    fn states(
+        &self,
+        bits: BitMatrix,
+        repeats: usize,
+        levels: Levels,
+        device: &B::Device,
+    ) -> States<B> {
+        let shape = [repeats, bits.rows() / repeats, bits.columns()];
+        States::Values(upload(bits.unpack(Isa::new(), levels), shape, device))
+    }
+
+    /// The reverse, if the states are all at the two levels.
+    fn bits(&self, states: &States<B>, levels: Levels) -> Option<BitMatrix> {
+        BitMatrix::pack(
+            Isa::new(),
+            &self.download(states.to_values(levels)),
+            states.dims()[2],
+            levels,
+        )
     }
 
     /// Cuts a tensor into the pieces on which a long run of elementwise operations is fastest.
@@ -79,21 +113,23 @@ pub trait Ops<B: Backend>: Sync {
         pieces.remove(0)
     }
 
-    /// The target layer's means or draws, given `states` of the source layer.
-    fn respond(&self, link: &Link<B>, states: Tensor<B, 3>, response: Response) -> Tensor<B, 3>;
+    /// The target layer's means, given `states` of the source layer.
+    fn means(&self, link: &Link<B>, states: &States<B>) -> Tensor<B, 3>;
 
-    /// The same, given `rows` draws from `gaussian` in place of states.
-    fn respond_to_gaussian(
+    /// A draw of the target layer, given `states` of the source layer.
+    fn draw(&self, link: &Link<B>, states: &States<B>, key: Key) -> States<B>;
+
+    /// The same, given `rows` draws from `gaussian`. The keys are for those draws and for the units.
+    fn draw_from_gaussian(
         &self,
         link: &Link<B>,
         gaussian: &Gaussian<B>,
         rows: usize,
-        key: Key,
-        response: Response,
-    ) -> Tensor<B, 3>;
+        keys: [Key; 2],
+    ) -> States<B>;
 
     /// The free energy, `[repeats, rows, 1]`, of the rows of each of `parts` in turn.
-    fn free_energy(&self, link: &Link<B>, parts: &[Tensor<B, 3>]) -> Tensor<B, 3>;
+    fn free_energy(&self, link: &Link<B>, parts: &[States<B>]) -> Tensor<B, 3>;
 
     /// Whether the operations run on this process's thread pool.
     fn uses_pool(&self) -> bool {

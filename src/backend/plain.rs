@@ -4,8 +4,8 @@ use burn::prelude::{Backend, Tensor, TensorData};
 use burn::tensor::activation::sigmoid;
 use ndarray::Array3;
 
-use super::{Gaussian, Link, Ops, random};
-use crate::kernel::{Distribution, Levels, Response};
+use super::{Gaussian, Link, Ops, States, random};
+use crate::kernel::{Distribution, Levels};
 use crate::rng::Key;
 
 pub struct Plain;
@@ -16,27 +16,27 @@ impl<B: Backend> Ops<B> for Plain {
         Tensor::from_data(TensorData::new(values.into_raw_vec_and_offset().0, shape), device)
     }
 
-    fn respond(&self, link: &Link<B>, states: Tensor<B, 3>, response: Response) -> Tensor<B, 3> {
-        activate(link.target.levels, fields(link, states - link.source.offset.clone()), response)
+    fn means(&self, link: &Link<B>, states: &States<B>) -> Tensor<B, 3> {
+        let levels = link.target.levels;
+        probabilities(levels, fields(link, centred(link, states))) * levels.span() + levels.off
     }
 
-    fn respond_to_gaussian(
+    fn draw(&self, link: &Link<B>, states: &States<B>, key: Key) -> States<B> {
+        draw(link.target.levels, fields(link, centred(link, states)), key)
+    }
+
+    fn draw_from_gaussian(
         &self,
         link: &Link<B>,
         gaussian: &Gaussian<B>,
         rows: usize,
-        key: Key,
-        response: Response,
-    ) -> Tensor<B, 3> {
-        let ([repeats, ..], [_, rank, _]) = (link.weight.dims(), gaussian.root.dims());
-        let noise = random(Distribution::Normal, key, [repeats, rows, rank], &link.weight.device());
-        let mixing = gaussian.root.clone().matmul(link.weight.clone());
-        let centre = fields(link, gaussian.mean.clone() - link.source.offset.clone());
-        activate(link.target.levels, noise.matmul(mixing) + centre, response)
+        [noise, key]: [Key; 2],
+    ) -> States<B> {
+        draw(link.target.levels, gaussian_fields(link, gaussian, rows, noise), key)
     }
 
-    fn free_energy(&self, link: &Link<B>, parts: &[Tensor<B, 3>]) -> Tensor<B, 3> {
-        let centred = Tensor::cat(parts.to_vec(), 1) - link.source.offset.clone();
+    fn free_energy(&self, link: &Link<B>, parts: &[States<B>]) -> Tensor<B, 3> {
+        let centred = Tensor::cat(parts.iter().map(|part| centred(link, part)).collect(), 1);
         let fields = fields(link, centred.clone());
         let target_terms = fields.clone() * link.target.offset.clone()
             - log_normaliser(link.target.levels, fields);
@@ -48,17 +48,31 @@ fn fields<B: Backend>(link: &Link<B>, centred: Tensor<B, 3>) -> Tensor<B, 3> {
     centred.matmul(link.weight.clone()) + link.target.bias.clone()
 }
 
-fn activate<B: Backend>(levels: Levels, fields: Tensor<B, 3>, response: Response) -> Tensor<B, 3> {
-    let probability = sigmoid(fields * levels.span());
-    let on = match response {
-        Response::Mean => probability,
-        Response::Draw(key) => {
-            random(Distribution::Uniform, key, probability.dims(), &probability.device())
-                .lower(probability)
-                .float()
-        }
-    };
-    on * levels.span() + levels.off
+fn centred<B: Backend>(link: &Link<B>, states: &States<B>) -> Tensor<B, 3> {
+    states.to_values(link.source.levels) - link.source.offset.clone()
+}
+
+pub fn gaussian_fields<B: Backend>(
+    link: &Link<B>,
+    gaussian: &Gaussian<B>,
+    rows: usize,
+    key: Key,
+) -> Tensor<B, 3> {
+    let ([repeats, ..], [_, rank, _]) = (link.weight.dims(), gaussian.root.dims());
+    let noise = random(Distribution::Normal, key, [repeats, rows, rank], &link.weight.device());
+    let centre = fields(link, gaussian.mean.clone() - link.source.offset.clone());
+    noise.matmul(gaussian.root.clone().matmul(link.weight.clone())) + centre
+}
+
+pub fn probabilities<B: Backend>(levels: Levels, fields: Tensor<B, 3>) -> Tensor<B, 3> {
+    sigmoid(fields * levels.span())
+}
+
+fn draw<B: Backend>(levels: Levels, fields: Tensor<B, 3>, key: Key) -> States<B> {
+    let uniforms = random(Distribution::Uniform, key, fields.dims(), &fields.device());
+    States::Values(
+        uniforms.lower(probabilities(levels, fields)).float() * levels.span() + levels.off,
+    )
 }
 
 /// Burn's own softplus overflows. This form doesn't, and unlike `max(y, 0)` it has the right

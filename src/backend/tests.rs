@@ -69,14 +69,40 @@ impl Case {
         }
     }
 
-    fn states<B: Backend>(&self, rows: usize) -> Tensor<B, 3> {
-        let shape = [self.repeats, rows, self.sources];
-        let on = coins(self.seed, shape.iter().product(), self.density).into_iter();
-        upload(
-            on.map(|on| if on { self.levels.on } else { self.levels.off }).collect(),
-            shape,
-            &Default::default(),
-        )
+    fn states<B: Backend>(&self, rows: usize) -> States<B> {
+        let on = coins(self.seed, self.repeats * rows * self.sources, self.density);
+        let mut bits = BitMatrix::new(self.sources);
+        on.chunks(self.sources).for_each(|row| bits.push(row, |&on| on));
+        States::from_bits(bits, self.repeats, self.levels, &Default::default())
+    }
+
+    /// Requires the plain draws, except where the uniform is within `margin` of the probability.
+    fn assert_draws(
+        &self,
+        probabilities: Tensor<NdArray, 3>,
+        key: Key,
+        margin: f32,
+        draw: impl Fn(&dyn Ops<NdArray>) -> States<NdArray>,
+    ) {
+        let uniforms =
+            random(Distribution::Uniform, key, probabilities.dims(), &Default::default());
+        let (distances, expected) =
+            (download(uniforms - probabilities), download(draw(&Plain).to_values(self.levels)));
+        for cpu in kernels() {
+            let drawn = draw(&cpu);
+            let found = drawn.to_values(self.levels);
+            assert_eq!(
+                States::Values(found.clone()).to_bits(self.levels),
+                drawn.to_bits(self.levels),
+                "padding is zero"
+            );
+            let mut draws = download(found).into_iter().zip(&expected).zip(&distances);
+            assert!(
+                draws
+                    .all(|((found, &expected), distance)| found == expected
+                        || distance.abs() < margin)
+            );
+        }
     }
 
     /// The free energies, and the gradients of their sum with weights of both signs.
@@ -114,22 +140,17 @@ proptest! {
     #[test]
     fn means_match(case in any_case()) {
         let (link, states) = (case.link::<NdArray>(), case.states(case.rows));
-        let expected = download(Plain.respond(&link, states.clone(), Response::Mean));
+        let expected = download(Plain.means(&link, &states));
         for cpu in kernels() {
-            assert_close(&download(cpu.respond(&link, states.clone(), Response::Mean)), &expected, TOLERANCE);
+            assert_close(&download(cpu.means(&link, &states)), &expected, TOLERANCE);
         }
     }
 
     #[test]
-    fn draws_match_unless_the_uniform_is_within_rounding_of_the_probability(case in any_case()) {
+    fn draws_match(case in any_case()) {
         let (link, states, key) = (case.link::<NdArray>(), case.states(case.rows), Key::new(case.seed).at(9));
-        let probabilities = (Plain.respond(&link, states.clone(), Response::Mean) - case.levels.off) / case.levels.span();
-        let margins = download(random(Distribution::Uniform, key, probabilities.dims(), &states.device()) - probabilities);
-        let expected = download(Plain.respond(&link, states.clone(), Response::Draw(key)));
-        for cpu in kernels() {
-            let found = download(cpu.respond(&link, states.clone(), Response::Draw(key)));
-            prop_assert!(found.iter().zip(&expected).zip(&margins).all(|((a, b), margin)| a == b || margin.abs() < 1e-5));
-        }
+        let probabilities = (Plain.means(&link, &states) - case.levels.off) / case.levels.span();
+        case.assert_draws(probabilities, key, 1e-5, |ops| ops.draw(&link, &states, key));
     }
 
     #[test]
@@ -142,14 +163,12 @@ proptest! {
         }
     }
 
-    /// Fields of order one within 2e-3, draw by draw, keep their covariance well within 1%.
+    /// Fields of order one that agree this closely, draw by draw, have a covariance well within 1%.
     #[test]
-    fn responses_to_noise_match(case in any_case()) {
-        let (link, gaussian, key) = (case.link::<NdArray>(), case.gaussian(), Key::new(case.seed));
-        let expected = download(Plain.respond_to_gaussian(&link, &gaussian, case.rows, key, Response::Mean));
-        for cpu in kernels() {
-            assert_close(&download(cpu.respond_to_gaussian(&link, &gaussian, case.rows, key, Response::Mean)), &expected, 2e-3);
-        }
+    fn draws_from_noise_match(case in any_case()) {
+        let (link, gaussian, keys) = (case.link::<NdArray>(), case.gaussian(), [8, 9].map(|index| Key::new(case.seed).at(index)));
+        let probabilities = plain::probabilities(case.levels, plain::gaussian_fields(&link, &gaussian, case.rows, keys[0]));
+        case.assert_draws(probabilities, keys[1], 1e-3, |ops| ops.draw_from_gaussian(&link, &gaussian, case.rows, keys));
     }
 }
 
@@ -179,14 +198,13 @@ fn a_product_deeper_than_any_one_table_matches() {
 fn any_number_of_threads_gives_the_same_bits() {
     let results = [1, 2, 7].map(|threads| {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
-            let means = ops().respond_to_gaussian(
+            let drawn = ops().draw_from_gaussian(
                 &LARGE.link(),
                 &LARGE.gaussian(),
                 LARGE.rows,
-                Key::new(0),
-                Response::Mean,
+                [0, 1].map(Key::new),
             );
-            (LARGE.energy_and_gradients(ops()), download(means))
+            (LARGE.energy_and_gradients(ops()), drawn.to_bits(LARGE.levels))
         })
     });
     assert!(results[0] == results[1] && results[0] == results[2]);
@@ -202,20 +220,16 @@ fn the_cpu_backend_gets_the_kernels_and_others_do_not() {
 fn states_between_the_levels_or_with_a_gradient_are_still_right() {
     let case = Case { rows: 5, sources: 7, ..LARGE };
     let link = case.link::<Tracked>();
-    let soft = case.states::<Tracked>(5) * 0.5;
+    let values = || case.states::<Tracked>(5).to_values(case.levels);
+    let soft = [States::Values(values() * 0.5)];
     assert_eq!(
-        download(ops().free_energy(&link, std::slice::from_ref(&soft))),
-        download(Plain.free_energy(&link, &[soft]))
+        download(ops().free_energy(&link, &soft)),
+        download(Plain.free_energy(&link, &soft))
     );
     let [found, expected] = [ops(), &Plain].map(|ops| {
-        let states = case.states::<Tracked>(5).require_grad();
-        download(
-            states
-                .grad(
-                    &ops.free_energy(&case.link(), std::slice::from_ref(&states)).sum().backward(),
-                )
-                .unwrap(),
-        )
+        let states = values().require_grad();
+        let energy = ops.free_energy(&case.link(), &[States::Values(states.clone())]);
+        download(states.grad(&energy.sum().backward()).unwrap())
     });
     assert_eq!(found, expected);
 }

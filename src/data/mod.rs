@@ -8,9 +8,9 @@ use std::path::Path;
 
 use burn::prelude::{Backend, Tensor};
 
-use crate::backend::{ops, upload};
+use crate::backend::States;
 use crate::error::{Error, Result};
-use crate::kernel::{BitMatrix, Isa};
+use crate::kernel::BitMatrix;
 use crate::unit::Units;
 
 /// One or more rows of off-or-on values, held as bits. Samples from a model are one too.
@@ -98,38 +98,24 @@ impl Dataset {
     /// At most `count` rows, and at least one, evenly spaced.
     pub fn thinned(&self, count: usize) -> Self {
         let count = count.clamp(1, self.rows());
-        let mut bits = BitMatrix::new(self.columns());
-        for index in 0..count {
-            bits.push_words(self.bits.row(index * self.rows() / count).iter().copied());
-        }
+        let bits = self.bits.select((0..count).map(|index| index * self.rows() / count));
         Self { bits, image_shape: self.image_shape }
     }
 
     /// The rows as states of these units, `[rows, columns]`.
     pub fn to_tensor<B: Backend>(&self, units: Units, device: &B::Device) -> Tensor<B, 2> {
-        self.states(&Vec::from_iter(0..self.rows()), 1, units, device).squeeze_dim(0)
+        self.states(0..self.rows(), 1, units, device).to_values(units.levels()).squeeze_dim(0)
     }
 
     /// The chosen rows as states, divided equally among the repeats.
     pub(crate) fn states<B: Backend>(
         &self,
-        rows: &[usize],
+        rows: impl IntoIterator<Item = usize>,
         repeats: usize,
         units: Units,
         device: &B::Device,
-    ) -> Tensor<B, 3> {
-        upload(
-            self.bits.unpack(Isa::new(), rows, units.levels()),
-            [repeats, rows.len() / repeats, self.columns()],
-            device,
-        )
-    }
-
-    /// Adds states that a sampler drew.
-    pub(crate) fn append<B: Backend>(&mut self, states: Tensor<B, 3>, units: Units) {
-        let drawn =
-            BitMatrix::pack(Isa::new(), &[&ops().download(states)], self.columns(), units.levels());
-        self.bits.push_words(drawn.expect("draws are at the two levels").words().iter().copied());
+    ) -> States<B> {
+        States::from_bits(self.bits.select(rows), repeats, units.levels(), device)
     }
 
     /// A checksum of the rows in order, by which a resumed run knows its data.

@@ -1,9 +1,9 @@
 //! Gradient estimators, which differ only in how they make the negative phase.
 
-use burn::prelude::{Backend, Tensor};
+use burn::prelude::Backend;
 use serde::{Deserialize, Serialize};
 
-use crate::backend::{Gaussian, Link};
+use crate::backend::{Gaussian, Link, States};
 use crate::model::Phase;
 use crate::rng::{Key, Purpose};
 use crate::sampler::{gibbs, start_from_belief};
@@ -38,7 +38,7 @@ pub enum Start<B: Backend> {
     Belief(Gaussian<B>),
     Batch,
     /// Where they stopped, or at the first batch.
-    Persistent(Option<Tensor<B, 3>>),
+    Persistent(Option<States<B>>),
 }
 
 /// An estimator, with what it carries from one update to the next.
@@ -50,7 +50,7 @@ pub struct Chains<B: Backend> {
 }
 
 impl<B: Backend> Chains<B> {
-    pub fn negative_phase(&mut self, upward: &Link<B>, batch: &Tensor<B, 3>, key: Key) -> Phase<B> {
+    pub fn negative_phase(&mut self, upward: &Link<B>, batch: &States<B>, key: Key) -> Phase<B> {
         let states = match &mut self.start {
             Start::Belief(data) => {
                 start_from_belief(upward, data, self.count, key.of(Purpose::Start))
@@ -62,6 +62,6 @@ impl<B: Backend> Chains<B> {
         if let Start::Persistent(stopped) = &mut self.start {
             *stopped = Some(states.clone());
         }
-        Phase { states }
+        Phase::uniform(states)
     }
 }

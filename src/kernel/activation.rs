@@ -1,10 +1,11 @@
 //! What two-valued units do with their fields.
 
-use fearless_simd::{dispatch, f32x16, prelude::*};
+use fearless_simd::{f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::tile::{LANES, Strip, Tile, WIDTH};
-use super::{Isa, math, random};
+use super::math;
+use super::random::Uniforms;
+use super::tile::{LANES, Strip, Tile, Vector, WIDTH};
 use crate::rng::Key;
 
 /// The two values that a unit takes.
@@ -18,87 +19,109 @@ pub struct Levels {
 }
 
 impl Levels {
+    /// What it costs to apply one unit's activation, in multiply-adds.
+    pub(super) const COST: usize = 64;
+
     pub fn span(self) -> f32 {
         self.on - self.off
     }
-}
 
-/// What to report of a layer once its fields are known.
-#[derive(Clone, Copy, Debug)]
-pub enum Response {
-    Mean,
-    Draw(Key),
-}
-
-impl Response {
-    /// What one response costs, in multiply-adds.
-    pub(super) const COST: usize = 64;
-
-    pub fn skip_repeats(self, count: usize) -> Self {
-        match self {
-            Self::Draw(key) => Self::Draw(key.skip_repeats(count)),
-            Self::Mean => Self::Mean,
-        }
+    #[inline(always)]
+    pub(super) fn mean<S: Simd>(self, fields: f32x16<S>) -> f32x16<S> {
+        (math::exp(fields * -self.span()) + 1.0).recip().mul_add(self.span(), self.off)
     }
 
-    /// Replaces a tile of fields by the units' response to them.
-    pub(super) fn apply(self, isa: Isa, levels: Levels, tile: &mut Tile) {
-        match self {
-            Self::Mean => dispatch!(isa, simd => mean(simd, levels, tile)),
-            Self::Draw(key) => dispatch!(isa, simd => draw(simd, levels, key, tile)),
-        }
+    /// A bit for each unit that these uniform draws turn on.
+    #[inline(always)]
+    pub(super) fn draw<S: Simd>(self, fields: f32x16<S>, uniforms: f32x16<S>) -> u64 {
+        // u < 1 / (1 + odds against), without the division.
+        uniforms.mul_add(math::exp(fields * -self.span()), uniforms).simd_lt(1.0).to_bitmask()
     }
 }
 
+/// Sums `offset·x − Γ(x)` over the fields x of up to 64 units.
+pub struct Marginal {
+    levels: Levels,
+    /// `offset − off`, and zero past the last unit.
+    pull: Strip,
+    /// One for each unit, and zero past the last.
+    inside: Strip,
+}
+
+impl Marginal {
+    pub fn new(levels: Levels, offsets: &[f32]) -> Self {
+        let (mut pull, mut inside) = (Strip::ZERO, Strip::ZERO);
+        for ((pull, inside), offset) in pull.0.iter_mut().zip(&mut inside.0).zip(offsets) {
+            (*pull, *inside) = (offset - levels.off, 1.0);
+        }
+        Self { levels, pull, inside }
+    }
+
+    /// Replaces each field of a row by its term's slope. The sum is `linear − ln product` for the
+    /// returned pair, since softplus y = max(y, 0) + ln(1 + e^−|y|) and one logarithm serves all.
+    #[inline(always)]
+    pub fn apply<S: Simd>(&self, simd: S, row: &mut [Vector]) -> [f32; 2] {
+        let (zero, one, span) =
+            (f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0), self.levels.span());
+        let (mut linear, mut product) = (zero, one);
+        for (index, vector) in row.iter_mut().enumerate() {
+            let (pull, inside) = (self.pull.get(simd, index), self.inside.get(simd, index));
+            let fields = f32x16::load_array_ref(simd, vector);
+            let log_odds = fields * span;
+            let tail = math::exp_of_negative(log_odds.copysign(-1.0));
+            let on = log_odds.simd_ge(zero).select(one, tail) / (tail + one);
+            linear = pull.mul_sub(fields, log_odds.max(zero)).mul_add(inside, linear);
+            product *= tail.mul_add(inside, one);
+            on.mul_add(-span, pull).store_array(vector);
+        }
+        [linear.reduce_sum(), product.reduce_product()]
+    }
+}
+
+/// The word whose lowest `count` bits are set, for a count from 1 to 64.
+pub fn low_bits(count: usize) -> u64 {
+    u64::MAX >> (WIDTH - count)
+}
+
+/// Replaces a tile of fields by the units' means.
 #[simd]
-fn mean<S: Simd>(simd: S, levels: Levels, tile: &mut Tile) {
+pub fn means<S: Simd>(simd: S, levels: Levels, tile: &mut Tile) {
     for strip in &mut tile.strips {
         for vector in 0..tile.region.vectors() {
-            let odds_against = math::exp(strip.get(simd, vector) * -levels.span());
-            strip.set(vector, (odds_against + 1.0).recip().mul_add(levels.span(), levels.off));
+            strip.set(vector, levels.mean(strip.get(simd, vector)));
         }
     }
 }
 
+/// Draws the units of a tile of fields, a word to a row.
 #[simd]
-fn draw<S: Simd>(simd: S, levels: Levels, key: Key, tile: &mut Tile) {
-    let Tile { region, strips } = tile;
-    let (off, on) = (f32x16::splat(simd, levels.off), f32x16::splat(simd, levels.on));
-    for (quad, strips) in (region.rows.start / 4..).zip(strips.chunks_mut(4)) {
+pub fn draws<S: Simd>(simd: S, levels: Levels, key: Key, tile: &Tile) -> Vec<u64> {
+    let (Tile { region, strips }, uniforms) = (tile, Uniforms::new(simd, key));
+    let mut words = vec![0; strips.len()];
+    for ((quad, strips), words) in
+        (region.rows.start / 4..).zip(strips.chunks(4)).zip(words.chunks_mut(4))
+    {
         for vector in 0..region.vectors() {
-            let draws = random::uniforms(simd, key, quad, region.columns.start + vector * LANES);
-            for (strip, uniform) in strips.iter_mut().zip(draws) {
-                // u < 1 / (1 + odds), without the division.
-                let odds_against = math::exp(strip.get(simd, vector) * -levels.span());
-                strip.set(
-                    vector,
-                    uniform.mul_add(odds_against, uniform).simd_lt(1.0).select(on, off),
-                );
+            let uniforms = uniforms.get(0, quad, region.columns.start + vector * LANES);
+            for ((word, strip), uniforms) in words.iter_mut().zip(strips).zip(uniforms) {
+                *word |= levels.draw(strip.get(simd, vector), uniforms) << (vector * LANES);
             }
         }
     }
+    words.iter_mut().for_each(|word| *word &= low_bits(region.columns.len()));
+    words
 }
 
-/// Returns each row's sum of `offset·x − Γ(x)`, and replaces each field x by that term's slope.
+/// Applies [`Marginal`] to each row of a tile of fields, and gives the sums.
 #[simd]
-pub fn marginalise<S: Simd>(simd: S, levels: Levels, offset: &Strip, tile: &mut Tile) -> Vec<f32> {
-    let inside = Strip::padded(&[1.0; WIDTH][..tile.region.columns.len()]);
-    let (zero, one) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0));
-    let mut sums = Vec::with_capacity(tile.strips.len());
+pub fn marginalise<S: Simd>(simd: S, marginal: &Marginal, tile: &mut Tile) -> Vec<f32> {
+    let (mut sums, mut products) = (Vec::new(), Vec::new());
     for strip in &mut tile.strips {
-        // softplus y = max(y, 0) + ln(1 + e^−|y|), and one logarithm serves the whole strip.
-        let (mut linear, mut product) = (zero, one);
-        for vector in 0..tile.region.vectors() {
-            let (field, inside) = (strip.get(simd, vector), inside.get(simd, vector));
-            let log_odds = field * levels.span();
-            let tail = math::exp(-log_odds.abs()) * inside;
-            let on = log_odds.simd_ge(zero).select(one, tail) / (tail + one);
-            let pull = offset.get(simd, vector) - levels.off;
-            linear = pull.mul_sub(field, log_odds.max(zero)).mul_add(inside, linear);
-            product = product.mul_add(tail, product);
-            strip.set(vector, on.mul_add(-levels.span(), pull));
-        }
-        sums.push(linear.reduce_sum() - product.reduce_product().ln());
+        let [linear, product] =
+            marginal.apply(simd, &mut strip.0.as_chunks_mut().0[..tile.region.vectors()]);
+        sums.push(linear);
+        products.push(product);
     }
+    math::subtract_logs(simd, &mut sums, &products);
     sums
 }

@@ -21,6 +21,23 @@ impl BitMatrix {
         Self { columns, words: Vec::new() }
     }
 
+    /// Whole rows of words, with their padding zero.
+    pub fn from_words(columns: usize, words: Vec<u64>) -> Self {
+        Self { columns, words }
+    }
+
+    pub fn into_words(self) -> Vec<u64> {
+        self.words
+    }
+
+    /// The chosen rows, in that order.
+    pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
+        Self::from_words(
+            self.columns,
+            rows.into_iter().flat_map(|row| self.row(row)).copied().collect(),
+        )
+    }
+
     pub fn rows(&self) -> usize {
         self.words.len() / self.words_per_row()
     }
@@ -59,21 +76,20 @@ impl BitMatrix {
         self.push_words(values.chunks(WIDTH).map(word));
     }
 
-    /// Packs the rows of several row-major matrices, or gives `None` if a value is neither level.
-    pub fn pack(isa: Isa, parts: &[&[f32]], columns: usize, levels: Levels) -> Option<Self> {
-        let blocks: Vec<_> =
-            parts.iter().flat_map(|part| part.chunks(ROW_STEP * columns)).collect();
-        let work = 8 * parts.iter().map(|part| part.len()).sum::<usize>();
+    /// Packs a row-major matrix, or gives `None` if a value is neither level.
+    pub fn pack(isa: Isa, values: &[f32], columns: usize, levels: Levels) -> Option<Self> {
+        let blocks: Vec<_> = values.chunks(ROW_STEP * columns).collect();
+        let work = 8 * values.len();
         let packed =
             share(blocks, work, |block| dispatch!(isa, simd => pack(simd, block, columns, levels)));
         Some(Self { columns, words: packed.into_iter().collect::<Option<Vec<_>>>()?.concat() })
     }
 
-    /// The chosen rows as a row-major matrix of levels.
-    pub fn unpack(&self, isa: Isa, rows: &[usize], levels: Levels) -> Vec<f32> {
-        let matrix = assemble([rows.len(), self.columns], 8, |region| {
+    /// A row-major matrix of levels.
+    pub fn unpack(&self, isa: Isa, levels: Levels) -> Vec<f32> {
+        let matrix = assemble([self.rows(), self.columns], 8, |region| {
             let mut tile = Tile::zeros(region);
-            dispatch!(isa, simd => unpack(simd, self, rows, levels, &mut tile));
+            dispatch!(isa, simd => unpack(simd, self, levels, &mut tile));
             tile
         });
         matrix.into_raw_vec_and_offset().0
@@ -103,7 +119,7 @@ impl BitMatrix {
 }
 
 #[inline(always)]
-fn mask<S: Simd>(simd: S, word: u64, vector: usize) -> mask32x16<S> {
+pub(super) fn mask<S: Simd>(simd: S, word: u64, vector: usize) -> mask32x16<S> {
     mask32x16::from_bitmask(simd, word >> (vector * LANES))
 }
 
@@ -132,9 +148,9 @@ fn pack<S: Simd>(simd: S, values: &[f32], columns: usize, levels: Levels) -> Opt
 }
 
 #[simd]
-fn unpack<S: Simd>(simd: S, bits: &BitMatrix, rows: &[usize], levels: Levels, tile: &mut Tile) {
+fn unpack<S: Simd>(simd: S, bits: &BitMatrix, levels: Levels, tile: &mut Tile) {
     let (off, on) = (f32x16::splat(simd, levels.off), f32x16::splat(simd, levels.on));
-    for (strip, &row) in tile.strips.iter_mut().zip(&rows[tile.region.rows.clone()]) {
+    for (strip, row) in tile.strips.iter_mut().zip(tile.region.rows.clone()) {
         let word = bits.row(row)[tile.region.columns.start / WIDTH];
         for vector in 0..WIDTH / LANES {
             strip.set(vector, mask(simd, word, vector).select(on, off));
@@ -225,14 +241,14 @@ mod tests {
             let coin = |index: usize| Key::new(seed).block(index as u32, 0)[0] & 1 == 1;
             let mut values: Vec<f32> = (0..rows * columns).map(|index| if coin(index) { 1.0 } else { -1.0 }).collect();
             for isa in instruction_sets() {
-                let bits = BitMatrix::pack(isa, &[&values], columns, levels).unwrap();
-                prop_assert_eq!(&bits.unpack(isa, &Vec::from_iter(0..rows), levels), &values);
+                let bits = BitMatrix::pack(isa, &values, columns, levels).unwrap();
+                prop_assert_eq!(&bits.unpack(isa, levels), &values);
                 let turned = bits.transpose(isa);
                 prop_assert!((0..rows * columns).all(|index| turned.get(index % columns, index / columns) == coin(index)));
                 prop_assert_eq!(turned.transpose(isa), bits);
             }
             values[seed as usize % (rows * columns)] = 0.0;
-            prop_assert_eq!(BitMatrix::pack(Isa::new(), &[&values], columns, levels), None);
+            prop_assert_eq!(BitMatrix::pack(Isa::new(), &values, columns, levels), None);
         }
     }
 }

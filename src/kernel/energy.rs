@@ -5,9 +5,10 @@ use std::ops::Range;
 use fearless_simd::{dispatch, prelude::*};
 use ndarray::{Array1, Array2, Axis};
 
+use super::activation::{Marginal, marginalise};
 use super::lookup::{Lookups, Right};
 use super::tile::{self, Strip, Tile, WIDTH, share};
-use super::{BitMatrix, Isa, Projection, Response, activation};
+use super::{BitMatrix, Isa, Levels, Projection};
 
 /// What the free energy of some states leaves behind for its gradient.
 #[derive(Debug)]
@@ -31,13 +32,14 @@ impl Energy {
     ) -> (Array2<f32>, Self) {
         let (isa, shift, span) = (projection.isa, projection.shift(), projection.source.span());
         let (rows, targets) = (states.rows(), target_offset.len());
-        let work = rows * targets * (states.columns() + Response::COST);
+        let work = rows * targets * (states.columns() + Levels::COST);
         let tiles = {
             let fields = projection.fields(&states);
             share(tile::regions(rows, targets), work, |region| {
-                let offset = Strip::padded(&target_offset[region.columns.clone()]);
+                let marginal =
+                    Marginal::new(projection.target, &target_offset[region.columns.clone()]);
                 let mut tile = fields(region);
-                let sums = dispatch!(isa, simd => activation::marginalise(simd, projection.target, &offset, &mut tile));
+                let sums = dispatch!(isa, simd => marginalise(simd, &marginal, &mut tile));
                 (tile, sums)
             })
         };
@@ -54,6 +56,11 @@ impl Energy {
         let energies = Array1::from_iter(energies.into_iter().map(|energy| energy as f32));
         let slopes = tiles.into_iter().map(|(tile, _)| tile).collect();
         (energies.insert_axis(Axis(1)), Self { isa, states, shift, span, slopes })
+    }
+
+    /// What the gradient costs, in multiply-adds.
+    pub fn work(&self) -> usize {
+        self.slopes.iter().map(|tile| tile.strips.len()).sum::<usize>() * WIDTH * self.shift.len()
     }
 
     /// The gradient of the rows' free energies, summed with `weights`, with respect to the weight

@@ -8,8 +8,8 @@ use ndarray::{Array2, ArrayView2};
 
 use super::coarse::Coarse;
 use super::lookup::{Lookups, Right};
-use super::tile::{self, Region, Strip, Tile};
-use super::{BitMatrix, Isa, Levels, Response};
+use super::tile::{self, Region, Strip, Tile, WIDTH, share};
+use super::{BitMatrix, Isa, Levels, activation};
 use crate::rng::Key;
 
 /// The fields `(states − source_offset) × weight + target_bias` of a single model.
@@ -32,25 +32,29 @@ impl Right for ArrayView2<'_, f32> {
 }
 
 impl Projection<'_> {
-    /// The target layer's response to each row of `states`.
-    pub fn respond(&self, states: &BitMatrix, response: Response) -> Array2<f32> {
+    /// The target layer's means, given each row of `states`.
+    pub fn means(&self, states: &BitMatrix) -> Array2<f32> {
         let (fields, (sources, targets)) = (self.fields(states), self.weight.dim());
-        tile::assemble([states.rows(), targets], sources + Response::COST, |region| {
+        tile::assemble([states.rows(), targets], sources + Levels::COST, |region| {
             let mut tile = fields(region);
-            response.apply(self.isa, self.target, &mut tile);
+            dispatch!(self.isa, simd => activation::means(simd, self.target, &mut tile));
             tile
         })
     }
 
-    /// The response to `rows` rows of `mean + z × root`, where z is standard normal and named by `key`.
-    pub fn respond_to_gaussian(
+    /// A draw of the target layer, given each row of `states`.
+    pub fn draw(&self, states: &BitMatrix, key: Key) -> BitMatrix {
+        self.draw_from_fields(states.rows(), key, self.fields(states))
+    }
+
+    /// The same, given `rows` rows of `mean + z × root`, where z is standard normal and named by `noise`.
+    pub fn draw_from_gaussian(
         &self,
         mean: &[f32],
         root: &[f32],
         rows: usize,
-        key: Key,
-        response: Response,
-    ) -> Array2<f32> {
+        [noise, key]: [Key; 2],
+    ) -> BitMatrix {
         let (isa, (sources, targets)) = (self.isa, self.weight.dim());
         let rank = root.len() / sources;
         let root = Coarse::new(isa, root, sources);
@@ -60,14 +64,41 @@ impl Projection<'_> {
 
         let shift: Vec<_> =
             mean.iter().zip(self.source_offset).map(|(mean, offset)| mean - offset).collect();
-        let noise = Coarse::noise(isa, key, rows, rank);
-        tile::assemble([rows, targets], rank + Response::COST, |region| {
+        let noise = Coarse::noise(isa, noise, rows, rank);
+        self.draw_from_fields(rows, key, |region| {
             let centre = dispatch!(isa, simd => row_product(simd, &shift, self.weight, region.columns.clone()));
             let mut tile = noise.multiply(isa, mixing.view(), region);
             self.complete(1.0, centre, &mut tile);
-            response.apply(isa, self.target, &mut tile);
             tile
         })
+    }
+
+    fn draw_from_fields(
+        &self,
+        rows: usize,
+        key: Key,
+        fields: impl Fn(Region) -> Tile + Send + Sync,
+    ) -> BitMatrix {
+        let (sources, targets) = self.weight.dim();
+        let drawn = share(
+            tile::regions(rows, targets),
+            rows * targets * (sources + Levels::COST),
+            |region| {
+                let tile = fields(region);
+                (
+                    dispatch!(self.isa, simd => activation::draws(simd, self.target, key, &tile)),
+                    tile.region,
+                )
+            },
+        );
+        let across = targets.div_ceil(WIDTH);
+        let mut words = vec![0; rows * across];
+        for (column, region) in drawn {
+            for (row, word) in region.rows.zip(column) {
+                words[row * across + region.columns.start / WIDTH] = word;
+            }
+        }
+        BitMatrix::from_words(targets, words)
     }
 
     /// What a source unit that is off differs from its offset by.

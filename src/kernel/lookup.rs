@@ -9,7 +9,7 @@ use std::ops::Range;
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::tile::{LANES, MAX_ROWS, Region, Strip, Tile, WIDTH, spans};
+use super::tile::{LANES, MAX_ROWS, Region, Strip, Tile, Vector, WIDTH, spans};
 use super::{BitMatrix, Isa};
 
 /// A table covers half a word and half a strip, so that it stays in the first-level cache.
@@ -27,7 +27,7 @@ const TABLE_COST: usize = 4000;
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Entry([[f32; LANES]; HALF / LANES]);
+struct Entry([Vector; HALF / LANES]);
 
 /// A left operand, ready to multiply any number of tiles.
 pub struct Lookups {

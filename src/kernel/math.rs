@@ -1,8 +1,10 @@
 //! Elementary functions on vectors. Each polynomial is a Chebyshev interpolant, highest power first.
 
-use std::f32::consts::LOG2_E;
+use std::f32::consts::{LN_2, LOG2_E};
 
 use fearless_simd::{f32x16, prelude::*, u32x16};
+
+use super::tile::LANES;
 
 #[inline(always)]
 fn polynomial<S: Simd, const N: usize>(x: f32x16<S>, coefficients: [f32; N]) -> f32x16<S> {
@@ -16,12 +18,17 @@ fn polynomial<S: Simd, const N: usize>(x: f32x16<S>, coefficients: [f32; N]) -> 
 /// eˣ, with x held to ±60 so that products of the result neither overflow nor turn subnormal.
 #[inline(always)]
 pub fn exp<S: Simd>(x: f32x16<S>) -> f32x16<S> {
+    exp_of_negative(x.min(60.0))
+}
+
+/// The same for an x that needs no upper bound.
+#[inline(always)]
+pub fn exp_of_negative<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     // Adding 1.5 × 2²³ rounds to an integer and leaves it in the lowest bits.
     const ROUNDER: f32 = 12_582_912.0;
     // 2ᶠ on [−½, ½].
-    const POWER: [f32; 6] =
-        [0.0013390863, 0.009676032, 0.05550357, 0.24022107, std::f32::consts::LN_2, 1.0];
-    let x = x.max(-60.0).min(60.0);
+    const POWER: [f32; 6] = [0.0013390863, 0.009676032, 0.05550357, 0.24022107, LN_2, 1.0];
+    let x = x.max(-60.0);
     let whole = x.mul_add(LOG2_E, ROUNDER);
     let power = polynomial(x.mul_sub(LOG2_E, whole - ROUNDER), POWER);
     (power.bitcast::<u32x16<S>>() + (whole.bitcast::<u32x16<S>>() << 23)).bitcast()
@@ -30,12 +37,31 @@ pub fn exp<S: Simd>(x: f32x16<S>) -> f32x16<S> {
 #[inline(always)]
 fn log2<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     // log₂(1 + f) on [0, 1].
-    const LOG: [f32; 7] =
-        [-0.024568535, 0.117613085, -0.27269757, 0.45450848, -0.71731275, 1.4424535, 2.4434387e-6];
+    const LOG: [f32; 8] = [
+        0.014440352,
+        -0.07565138,
+        0.18875274,
+        -0.3219603,
+        0.4720869,
+        -0.72031605,
+        1.4426476,
+        3.6856142e-7,
+    ];
     let bits = x.bitcast::<u32x16<S>>();
     let exponent: f32x16<S> = ((bits >> 23).cast_signed() - 127).to_float();
     let mantissa: f32x16<S> = ((bits & 0x007F_FFFF) | 1f32.to_bits()).bitcast();
     exponent + polynomial(mantissa - 1.0, LOG)
+}
+
+/// Subtracts from each of `sums` the natural logarithm of its positive, normal product.
+#[inline(always)]
+pub fn subtract_logs<S: Simd>(simd: S, sums: &mut [f32], products: &[f32]) {
+    for (sums, products) in sums.chunks_mut(LANES).zip(products.chunks(LANES)) {
+        let mut padded = [1.0; LANES];
+        padded[..products.len()].copy_from_slice(products);
+        let logs = log2(f32x16::simd_from(simd, padded)) * LN_2;
+        sums.iter_mut().zip(logs.as_slice()).for_each(|(sum, log)| *sum -= log);
+    }
 }
 
 /// The standard normal quantile of p in [2⁻²⁴, 1 − 2⁻²⁴], to within 1e-4.

@@ -12,15 +12,17 @@ mod layer;
 mod lookup;
 mod math;
 mod random;
+mod small;
 mod tile;
 
-pub use activation::{Levels, Response};
+pub use activation::Levels;
 pub use bits::BitMatrix;
 pub use energy::Energy;
 /// An instruction set that this processor is known to have.
 pub use fearless_simd::Level as Isa;
 pub use layer::Projection;
 pub use random::Distribution;
+pub use small::{SmallEnergy, SmallModels};
 pub use tile::{share, spans};
 
 /// Every instruction set that this processor can run.

@@ -8,19 +8,33 @@ use ndarray::Array2;
 
 use super::tile::{LANES, ROW_STEP, share, spans};
 use super::{Isa, math};
-use crate::rng::{Key, Lanes};
+use crate::rng::{Generator, Key, Lanes};
 
-/// Uniform draws strictly between 0 and 1, for 16 columns from `column` in one quad of rows.
-#[inline(always)]
-pub fn uniforms<S: Simd>(simd: S, key: Key, quad: usize, column: usize) -> [f32x16<S>; 4] {
-    let columns = u64x8::simd_from(simd, [0, 2, 4, 6, 8, 10, 12, 14]) + column as u64;
-    let (even, odd) = (key.blocks(columns, quad as u32), key.blocks(columns + 1, quad as u32));
-    let mut rows = [f32x16::splat(simd, 0.0); 4];
-    for ((row, even), odd) in rows.iter_mut().zip(even).zip(odd) {
-        let words: u32x16<S> = ((even & 0xFFFF_FFFF) | (odd << 32)).bitcast();
-        *row = ((words >> 8) | 1).cast_signed().to_float::<f32x16<S>>() * (f32::EPSILON / 2.0);
+/// Uniform draws strictly between 0 and 1.
+pub struct Uniforms<S: Simd> {
+    simd: S,
+    generator: Generator<u64x8<S>>,
+}
+
+impl<S: Simd> Uniforms<S> {
+    #[inline(always)]
+    pub fn new(simd: S, key: Key) -> Self {
+        Self { simd, generator: key.generator(u64x8::splat(simd, 0)) }
     }
-    rows
+
+    /// The draws of 16 columns from `column`, in each row of one quad, `repeat` repeats on.
+    #[inline(always)]
+    pub fn get(&self, repeat: usize, quad: usize, column: usize) -> [f32x16<S>; 4] {
+        let columns = u64x8::simd_from(self.simd, [0, 2, 4, 6, 8, 10, 12, 14]) + column as u64;
+        let even = self.generator.blocks(columns, quad as u32, repeat);
+        let odd = self.generator.blocks(columns + 1, quad as u32, repeat);
+        let mut rows = [f32x16::splat(self.simd, 0.0); 4];
+        for ((row, even), odd) in rows.iter_mut().zip(even).zip(odd) {
+            let words: u32x16<S> = ((even & 0xFFFF_FFFF) | (odd << 32)).bitcast();
+            *row = ((words >> 8) | 1).cast_signed().to_float::<f32x16<S>>() * (f32::EPSILON / 2.0);
+        }
+        rows
+    }
 }
 
 impl<S: Simd> Lanes for u64x8<S> {}
@@ -57,12 +71,12 @@ fn draw<S: Simd>(
     rows: Range<usize>,
     columns: usize,
 ) -> Vec<f32> {
-    let mut draws = Vec::with_capacity(rows.len() * columns);
+    let (uniforms, mut draws) =
+        (Uniforms::new(simd, key), Vec::with_capacity(rows.len() * columns));
     let mut lines: [_; 4] = std::array::from_fn(|_| vec![[0.0; LANES]; columns.div_ceil(LANES)]);
     for first in rows.clone().step_by(4) {
         for vector in 0..columns.div_ceil(LANES) {
-            for (line, uniform) in
-                lines.iter_mut().zip(uniforms(simd, key, first / 4, vector * LANES))
+            for (line, uniform) in lines.iter_mut().zip(uniforms.get(0, first / 4, vector * LANES))
             {
                 uniform.store_array(&mut line[vector]);
             }

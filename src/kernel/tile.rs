@@ -18,6 +18,9 @@ pub const MAX_ROWS: usize = 1024;
 /// Below this many multiply-adds, waking another thread costs more than it saves.
 const WORTH_SHARING: usize = 1 << 19;
 
+/// One vector's values in memory.
+pub type Vector = [f32; LANES];
+
 /// One row of a tile. Columns past the matrix's edge hold finite values that nothing reads.
 #[derive(Clone, Copy, Debug)]
 #[repr(align(64))]
@@ -143,7 +146,7 @@ pub fn share<T: Send, U: Send>(
     work: usize,
     run: impl Fn(T) -> U + Send + Sync,
 ) -> Vec<U> {
-    if work < WORTH_SHARING || tasks.len() == 1 {
+    if work < WORTH_SHARING || tasks.len() == 1 || rayon::current_num_threads() == 1 {
         tasks.into_iter().map(run).collect()
     } else {
         tasks.into_par_iter().with_max_len(1).map(run).collect()

@@ -3,10 +3,10 @@
 use burn::module::{Module, Param};
 use burn::prelude::{Backend, Tensor};
 
-use super::stack::{Phase, Stack, parameter};
-use crate::backend::{Gaussian, Link, download, ops};
+use super::Phase;
+use super::stack::{Stack, parameter};
+use crate::backend::{Gaussian, Link, States, download, ops};
 use crate::error::{Error, Result, check_layers};
-use crate::kernel::Response;
 use crate::unit::Units;
 
 /// Everything that makes an [`Rbm`], as plain tensors.
@@ -222,9 +222,9 @@ impl<B: Backend> Rbm<B> {
     pub fn loss(&self, data: Tensor<B, 2>, samples: Tensor<B, 2>) -> Result<Tensor<B, 1>> {
         let link = self.stack.upward();
         let phase = |states: Tensor<B, 2>| {
-            stacked(&link, states.detach().set_require_grad(false)).map(|states| Phase { states })
+            stacked(&link, states.detach().set_require_grad(false)).map(Phase::uniform)
         };
-        Ok(self.stack.loss(phase(data)?, phase(samples)?).flatten(0, 2))
+        Ok(self.stack.loss_terms(phase(data)?, phase(samples)?).sum())
     }
 
     /// The mean of each hidden unit, given the visible ones.
@@ -247,16 +247,16 @@ impl<B: Backend> Rbm<B> {
 }
 
 fn means<B: Backend>(link: &Link<B>, states: Tensor<B, 2>) -> Result<Tensor<B, 2>> {
-    Ok(ops().respond(link, stacked(link, states)?, Response::Mean).squeeze_dim(0))
+    Ok(ops().means(link, &stacked(link, states)?).squeeze_dim(0))
 }
 
 /// Checks a user's states of the link's source layer, and adds the leading axis.
-fn stacked<B: Backend>(link: &Link<B>, states: Tensor<B, 2>) -> Result<Tensor<B, 3>> {
+fn stacked<B: Backend>(link: &Link<B>, states: Tensor<B, 2>) -> Result<States<B>> {
     let ([rows, columns], [_, units, _]) = (states.dims(), link.weight.dims());
     if rows == 0 || columns != units {
         return Err(Error::Shape(format!(
             "expected one or more rows of {units} values, but got {rows} rows of {columns}"
         )));
     }
-    Ok(states.unsqueeze())
+    Ok(States::Values(states.unsqueeze()))
 }

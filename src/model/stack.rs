@@ -3,6 +3,7 @@
 use burn::module::{Module, Param, ParamId};
 use burn::prelude::{Backend, Tensor};
 
+use super::{Layer, Phase};
 use crate::backend::{self, Link, Side, ops};
 use crate::unit::Units;
 
@@ -16,12 +17,6 @@ pub struct Stack<B: Backend> {
     pub hidden_offset: Param<Tensor<B, 3>>,
     #[module(skip)]
     pub units: Units,
-}
-
-/// One side of the loss: visible states, `[repeats, rows, visible]`, that count equally.
-#[derive(Clone, Debug)]
-pub struct Phase<B: Backend> {
-    pub states: Tensor<B, 3>,
 }
 
 pub(super) fn parameter<B: Backend>(tensor: Tensor<B, 3>, learned: bool) -> Param<Tensor<B, 3>> {
@@ -91,17 +86,38 @@ impl<B: Backend> Stack<B> {
         }
     }
 
-    /// Each repeat's mean free energy in the positive phase less that in the negative phase.
-    pub fn loss(&self, positive: Phase<B>, negative: Phase<B>) -> Tensor<B, 3> {
-        let ([repeats, data, _], [_, chains, _]) = (positive.states.dims(), negative.states.dims());
-        let weights = [vec![1.0 / data as f32; data], vec![-1.0 / chains as f32; chains]].concat();
-        let weights = backend::upload(
-            weights.repeat(repeats),
-            [repeats, data + chains, 1],
-            &self.weight.device(),
-        );
-        let states = [positive.states, negative.states];
-        (ops().free_energy(&self.upward(), &states) * weights).sum_dim(1)
+    /// The model seen from one layer.
+    pub fn seen_from(&self, layer: Layer) -> Link<B> {
+        match layer {
+            Layer::Visible => self.upward(),
+            Layer::Hidden => self.upward().reversed(),
+        }
+    }
+
+    /// Terms, `[repeats, rows, 1]`, that sum to each repeat's loss: its weighted free energy in the
+    /// positive phase less that in the negative phase.
+    pub fn loss_terms(&self, positive: Phase<B>, negative: Phase<B>) -> Tensor<B, 3> {
+        let phases = [(1.0, positive), (-1.0, negative)];
+        // Phases of one layer share the work of a single pass.
+        let mut terms: Vec<_> = phases
+            .chunk_by(|a, b| a.1.layer == b.1.layer)
+            .map(|phases| {
+                let (link, repeats) = (self.seen_from(phases[0].1.layer), self.dims()[0]);
+                let mut weights = Vec::new();
+                for repeat in 0..repeats {
+                    phases.iter().for_each(|(sign, phase)| {
+                        phase.append_weights(repeat, *sign, &mut weights)
+                    });
+                }
+                let energies = ops().free_energy(
+                    &link,
+                    &Vec::from_iter(phases.iter().map(|(_, phase)| phase.states.clone())),
+                );
+                let weights = backend::upload(weights, energies.dims(), &energies.device());
+                energies * weights
+            })
+            .collect();
+        if terms.len() == 1 { terms.remove(0) } else { Tensor::cat(terms, 1) }
     }
 
     pub fn is_finite(&self) -> bool {

@@ -63,16 +63,20 @@ pub fn write<B: Backend>(
     let sheet = Sheet::new(model.visible(), model.image_shape());
     write_filters(&folder.join(folder::FILTERS), sheet, model)?;
 
-    let mut shown = SWEEPS.to_vec();
-    shown.push(model.default_sweeps());
-    shown.dedup();
-    let line =
-        |sweeps| Ok((format!("{sweeps} sweeps"), model.sample(sheet.line_length(), sweeps, seed)?));
-    write_lines(
-        &folder.join(folder::SAMPLES),
-        sheet,
-        shown.into_iter().map(line).collect::<Result<_>>()?,
-    )?;
+    let samples = sample_by_sweeps(model, seed)?;
+    let mut lines = Vec::from_iter(
+        samples.iter().map(|(sweeps, samples)| (*sweeps, samples.thinned(sheet.line_length()))),
+    );
+    if let Some((sweeps, last)) =
+        lines.last().filter(|(sweeps, _)| *sweeps < model.default_sweeps())
+    {
+        lines.push((
+            model.default_sweeps(),
+            model.gibbs(last, model.default_sweeps() - sweeps, seed)?,
+        ));
+    }
+    let lines = lines.into_iter().map(|(sweeps, line)| (format!("{sweeps} sweeps"), line));
+    write_lines(&folder.join(folder::SAMPLES), sheet, lines.collect())?;
 
     let originals = monitor.test_rows.thinned(sheet.line_length());
     let reconstructions = model.gibbs(&originals, 1, seed)?;
@@ -82,7 +86,11 @@ pub fn write<B: Backend>(
         vec![("Original".into(), originals), ("Reconstruction".into(), reconstructions)],
     )?;
 
-    let sweeps = sweep_errors(model, seed)?;
+    let error = |(sweeps, samples): (usize, Dataset)| {
+        let flipped = flipped_share(&samples, &model.gibbs(&samples, 1, seed)?)?;
+        Ok(SweepError { sweeps, reconstruction_error: reconstruction_error(flipped) })
+    };
+    let sweeps: Vec<_> = samples.into_iter().map(error).collect::<Result<_>>()?;
     write_table(&folder.join(folder::SWEEPS), &sweeps)?;
     Ok(Report {
         metrics: *history.last().expect("a run is measured when it starts"),
@@ -96,13 +104,14 @@ pub fn write<B: Backend>(
     })
 }
 
-fn sweep_errors<B: Backend>(model: &Rbm<B>, seed: u64) -> Result<Vec<SweepError>> {
-    let error = |sweeps| {
-        let samples = model.sample(TABLE_CHAINS, sweeps, seed)?;
-        let flipped = flipped_share(&samples, &model.gibbs(&samples, 1, seed)?)?;
-        Ok(SweepError { sweeps, reconstruction_error: reconstruction_error(flipped) })
-    };
-    SWEEPS.into_iter().map(error).collect()
+/// The same chains after each number of [`SWEEPS`].
+fn sample_by_sweeps<B: Backend>(model: &Rbm<B>, seed: u64) -> Result<Vec<(usize, Dataset)>> {
+    let mut samples = vec![(0, model.sample(TABLE_CHAINS, 0, seed)?)];
+    for &sweeps in &SWEEPS[1..] {
+        let (done, last) = &samples[samples.len() - 1];
+        samples.push((sweeps, model.gibbs(last, sweeps - done, seed ^ sweeps as u64)?));
+    }
+    Ok(samples)
 }
 
 /// Each hidden unit's weights, with zero as mid-grey and its largest as black or white.

@@ -2,8 +2,8 @@
 
 use burn::prelude::{Backend, Tensor};
 
-use crate::backend::{Gaussian, Link, ops, random};
-use crate::kernel::{Distribution, Response};
+use crate::backend::{Gaussian, Link, States, ops, random};
+use crate::kernel::Distribution;
 use crate::rng::{Key, Purpose};
 
 /// Belief generation: hidden fields as the data's mean and covariance imply, then h, then v.
@@ -12,15 +12,14 @@ pub fn start_from_belief<B: Backend>(
     data: &Gaussian<B>,
     chains: usize,
     key: Key,
-) -> Tensor<B, 3> {
-    let hidden = ops().respond_to_gaussian(
+) -> States<B> {
+    let hidden = ops().draw_from_gaussian(
         upward,
         data,
         chains,
-        key.of(Purpose::Noise),
-        draw(key, Purpose::Hidden),
+        [key.of(Purpose::Noise), key.of(Purpose::Hidden)],
     );
-    ops().respond(&upward.reversed(), hidden, draw(key, Purpose::Visible))
+    ops().draw(&upward.reversed(), &hidden, key.of(Purpose::Visible))
 }
 
 /// Independent units with the given means, `[1, 1, visible]`.
@@ -29,29 +28,24 @@ pub fn start_from_means<B: Backend>(
     means: Tensor<B, 3>,
     chains: usize,
     key: Key,
-) -> Tensor<B, 3> {
+) -> States<B> {
     let ([repeats, visible, _], levels) = (upward.weight.dims(), upward.source.levels);
-    let shape = [repeats, chains, visible];
-    let thresholds =
-        random(Distribution::Uniform, key, shape, &means.device()) * levels.span() + levels.off;
-    (thresholds - means).lower_elem(0.0).float() * levels.span() + levels.off
+    let uniforms = random(Distribution::Uniform, key, [repeats, chains, visible], &means.device());
+    let on = (uniforms * levels.span() + levels.off - means).lower_elem(0.0);
+    States::Values(on.float() * levels.span() + levels.off)
 }
 
 /// Block Gibbs sampling: each sweep draws the hidden layer and then the visible one.
 pub fn gibbs<B: Backend>(
     upward: &Link<B>,
-    states: Tensor<B, 3>,
+    states: States<B>,
     sweeps: usize,
     key: Key,
-) -> Tensor<B, 3> {
+) -> States<B> {
     let (downward, key) = (upward.reversed(), key.of(Purpose::Sweep));
     (0..sweeps).fold(states, |visible, sweep| {
         let key = key.at(sweep as u64);
-        let hidden = ops().respond(upward, visible, draw(key, Purpose::Hidden));
-        ops().respond(&downward, hidden, draw(key, Purpose::Visible))
+        let hidden = ops().draw(upward, &visible, key.of(Purpose::Hidden));
+        ops().draw(&downward, &hidden, key.of(Purpose::Visible))
     })
-}
-
-fn draw(key: Key, purpose: Purpose) -> Response {
-    Response::Draw(key.of(purpose))
 }

@@ -1,9 +1,11 @@
 //! Sampling from one model into a data set.
 
+use std::ops::Range;
+
 use burn::prelude::{Backend, Tensor};
 
 use super::{gibbs, start_from_belief, start_from_means};
-use crate::backend::in_pool;
+use crate::backend::{States, in_pool};
 use crate::data::Dataset;
 use crate::error::{DATA_LIMIT, Error, Result, check_size};
 use crate::kernel::{BitMatrix, spans};
@@ -63,7 +65,7 @@ impl<B: Backend> Rbm<B> {
         }
         let key = Key::new(seed).of(Purpose::Reconstruction);
         Ok(self.run_chains(rows.rows(), sweeps, key, |block, _| {
-            rows.states(&block, 1, self.units(), &self.device())
+            rows.states(block, 1, self.units(), &self.device())
         }))
     }
 
@@ -72,7 +74,7 @@ impl<B: Backend> Rbm<B> {
         count: usize,
         sweeps: usize,
         key: Key,
-        start: impl Fn(Vec<usize>, Key) -> Tensor<B, 3> + Send + Sync,
+        start: impl Fn(Range<usize>, Key) -> States<B> + Send + Sync,
     ) -> Dataset {
         let (upward, units) = (self.stack.upward(), self.units());
         let mut ends =
@@ -80,8 +82,9 @@ impl<B: Backend> Rbm<B> {
         in_pool::<B, _>(|| {
             for block in spans(count, BLOCK) {
                 let key = key.at(block.start as u64);
-                let states = start(block.collect(), key.of(Purpose::Start));
-                ends.append(gibbs(&upward, states, sweeps, key), units);
+                let states = start(block, key.of(Purpose::Start));
+                let states = gibbs(&upward, states, sweeps, key);
+                ends.bits.push_words(states.to_bits(units.levels()).into_words());
             }
         });
         ends

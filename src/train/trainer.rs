@@ -7,7 +7,7 @@ use burn_autodiff::Autodiff;
 use super::batches::Batches;
 use super::optimizer::{Descent, DescentRecord};
 use super::{Config, initial};
-use crate::backend::{Gaussian, in_pool, shareable, upload};
+use crate::backend::{Gaussian, States, in_pool, shareable, upload};
 use crate::data::Dataset;
 use crate::error::{Error, Result};
 use crate::estimator::{Chains, Estimator, Start};
@@ -97,7 +97,7 @@ impl<B: Backend> Trainer<B> {
         let key = Key::new(self.config.seed).of(Purpose::Update).at(self.updates as u64);
         let rows = self.batches.rows(self.updates);
         let batch = self.data.states(
-            &rows,
+            rows,
             self.stack.dims()[0],
             self.config.units,
             &self.data_mean.device(),
@@ -106,8 +106,8 @@ impl<B: Backend> Trainer<B> {
 
         let tracked = self.stack.convert(Tensor::<Autodiff<B>, 3>::from_inner);
         let [positive, negative] =
-            [batch, negative.states].map(|states| Phase { states: Tensor::from_inner(states) });
-        let mut gradients = tracked.loss(positive, negative).backward();
+            [batch, negative.states].map(|states| Phase::uniform(States::from_inner(states)));
+        let mut gradients = tracked.loss_terms(positive, negative).backward();
         tracked
             .learned()
             .map(|param| {
@@ -174,7 +174,9 @@ impl<B: Backend> Trainer<B> {
         let (covariance_root, chains) = match &self.chains.start {
             Start::Belief(data) => (Some(data.root.clone()), None),
             Start::Batch => (None, None),
-            Start::Persistent(chains) => (None, chains.clone()),
+            Start::Persistent(chains) => {
+                (None, chains.as_ref().map(|chains| chains.to_values(self.config.units.levels())))
+            }
         };
         TrainerRecord {
             updates: self.updates,
@@ -198,7 +200,7 @@ impl<B: Backend> Trainer<B> {
             descent.load_record(record);
         }
         if let Start::Persistent(chains) = &mut self.chains.start {
-            *chains = record.chains;
+            *chains = record.chains.map(States::Values);
         }
     }
 }
