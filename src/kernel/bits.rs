@@ -32,10 +32,9 @@ impl BitMatrix {
 
     /// The chosen rows, in that order.
     pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
-        Self::from_words(
-            self.columns,
-            rows.into_iter().flat_map(|row| self.row(row)).copied().collect(),
-        )
+        let mut words = Vec::new();
+        rows.into_iter().for_each(|row| words.extend_from_slice(self.row(row)));
+        Self::from_words(self.columns, words)
     }
 
     pub fn rows(&self) -> usize {

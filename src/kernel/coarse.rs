@@ -1,10 +1,14 @@
 //! Dense products in 16-bit integers, at twice the speed of floats. They serve Gaussian noise only.
 //!
-//! Rows on the left and columns on the right are scaled to a length just under 2¹⁵. So no entry
-//! overflows 16 bits and, by the Cauchy–Schwarz inequality, no sum overflows 32. The error is about
-//! 1e-5 of the product of the two lengths.
+//! Rows on the left and columns on the right are scaled to a length just under 2¹⁴. So no sum of
+//! two entries overflows 16 bits and, by the Cauchy–Schwarz inequality, no result overflows 32. The
+//! error is about 3e-5 of the product of the two lengths.
+//!
+//! Processors have more adders than multipliers, so half of the multiplies are traded away as in
+//! Winograd 1968: a₀b₀ + a₁b₁ = (a₀ + b₁)(a₁ + b₀) − a₀a₁ − b₀b₁, where the last two terms belong to
+//! one row or one column alone.
 
-use fearless_simd::{dispatch, f32x16, i16x32, i32x16, prelude::*};
+use fearless_simd::{dispatch, f32x16, i16x8, i16x32, i32x4, i32x16, prelude::*};
 use fearless_simd_macros::simd;
 use ndarray::ArrayView2;
 
@@ -13,15 +17,17 @@ use super::random::Distribution;
 use super::tile::{self, LANES, ROW_STEP, Region, Strip, Tile, WIDTH, share, spans};
 use crate::rng::Key;
 
-const LENGTH: f32 = 32_000.0;
+const LENGTH: f32 = 16_000.0;
 /// Rows of the product that stay in registers together.
 const HEIGHT: usize = 4;
 
 /// Up to [`HEIGHT`] rows, with a 32-bit word for each pair of neighbouring entries.
 struct Band {
     pairs: Vec<[i32; HEIGHT]>,
-    /// An even number of leading pairs that are zero in every row: half of a triangular matrix.
+    /// The leading steps, of two pairs each, that are zero in every row: half of a triangular matrix.
     skipped: usize,
+    /// Each row's sum of a₀a₁.
+    own_terms: [i32; HEIGHT],
     units: [f32; HEIGHT],
 }
 
@@ -81,6 +87,7 @@ fn round_band<S: Simd>(simd: S, rows: &[f32], columns: usize) -> Band {
     let mut band = Band {
         pairs: vec![[0; HEIGHT]; columns.next_multiple_of(WIDTH) / 2],
         skipped: 0,
+ own_terms: [0; HEIGHT],
         units: [0.0; HEIGHT],
     };
     for (index, row) in rows.chunks(columns).enumerate() {
@@ -106,15 +113,27 @@ fn round_band<S: Simd>(simd: S, rows: &[f32], columns: usize) -> Band {
             }
         }
     }
-    let zeros = band.pairs[..columns / 2].iter().take_while(|&&pairs| pairs == [0; HEIGHT]);
-    band.skipped = zeros.count() / 2 * 2;
-    band
+    let steps = band.pairs.as_chunks::<2>().0;
+    band.skipped = steps[..columns / 4].iter().take_while(|&&step| step == [[0; HEIGHT]; 2]).count();
+    let mut own_terms = i32x4::splat(simd, 0);
+    for [first, second] in steps {
+        let [first, second]: [i16x8<S>; 2] = [i32x4::load_array_ref(simd, first).bitcast(), i32x4::load_array_ref(simd, second).bitcast()];
+        own_terms += first.pairwise_dot_product(second);
+    }
+    Band { own_terms: own_terms.into(), ..band }
 }
 
 /// Two rows of one vector's columns, with a 32-bit word for each column.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct Pairs([i32; LANES]);
+
+impl Pairs {
+    #[inline(always)]
+    fn get<S: Simd>(&self, simd: S) -> i16x32<S> {
+        i32x16::load_array_ref(simd, &self.0).bitcast()
+    }
+}
 
 #[simd]
 fn multiply<S: Simd>(simd: S, blocks: &[Vec<Band>], right: ArrayView2<f32>, tile: &mut Tile) {
@@ -156,36 +175,30 @@ fn multiply_panel<S: Simd, const VECTORS: usize>(
             round_pair(even * scale, odd * scale).store_array(&mut pairs[index].0);
         }
     }
-    let bands = strips.chunks_mut(ROW_STEP).flat_map(|block| block.chunks_mut(HEIGHT));
-    for (band, strips) in blocks.iter().flatten().zip(bands) {
-        let mut sums = [[i32x16::splat(simd, 0); VECTORS]; HEIGHT];
-        // Two pairs a turn, or the loop's own instructions would hold the multipliers back.
-        let (left, right) = (&band.pairs[band.skipped..], &panel[band.skipped..]);
-        for (left, right) in left.as_chunks::<2>().0.iter().zip(right.as_chunks::<2>().0) {
-            add_products(simd, &left[0], &right[0], &mut sums);
-            add_products(simd, &left[1], &right[1], &mut sums);
-        }
-        for ((strip, sums), unit) in strips.iter_mut().zip(sums).zip(band.units) {
-            for (vector, sum) in (first..).zip(sums) {
-                strip.set(vector, sum.to_float::<f32x16<S>>() * units.get(simd, vector) * unit);
-            }
+    let steps = panel.as_chunks::<2>().0;
+    // Each column's sum of −b₀b₁, from each step to the last.
+    let mut own_terms = vec![[i32x16::splat(simd, 0); VECTORS]; steps.len() + 1];
+    for (step, [first, second]) in steps.iter().enumerate().rev() {
+        for index in 0..VECTORS {
+            own_terms[step][index] = own_terms[step + 1][index] - first[index].get(simd).pairwise_dot_product(second[index].get(simd));
         }
     }
-}
-
-#[inline(always)]
-fn add_products<S: Simd, const VECTORS: usize>(
-    simd: S,
-    left: &[i32; HEIGHT],
-    right: &[Pairs; VECTORS],
-    sums: &mut [[i32x16<S>; VECTORS]; HEIGHT],
-) {
-    for (sums, &left) in sums.iter_mut().zip(left) {
-        let left: i16x32<S> = i32x16::splat(simd, left).bitcast();
-        for (sum, right) in sums.iter_mut().zip(right) {
-            *sum += left.pairwise_dot_product(
-                i32x16::load_array_ref(simd, &right.0).bitcast::<i16x32<S>>(),
-            );
+    let bands = strips.chunks_mut(ROW_STEP).flat_map(|block| block.chunks_mut(HEIGHT));
+    for (band, strips) in blocks.iter().flatten().zip(bands) {
+        let mut sums = [own_terms[band.skipped]; HEIGHT];
+        for ([a0, a1], [b0, b1]) in band.pairs.as_chunks::<2>().0[band.skipped..].iter().zip(&steps[band.skipped..]) {
+            for (row, sums) in sums.iter_mut().enumerate() {
+                let (a0, a1): (i16x32<S>, i16x32<S>) = (i32x16::splat(simd, a0[row]).bitcast(), i32x16::splat(simd, a1[row]).bitcast());
+                for (index, sum) in sums.iter_mut().enumerate() {
+                    *sum += (a0 + b1[index].get(simd)).pairwise_dot_product(a1 + b0[index].get(simd));
+                }
+            }
+        }
+        for (row, (strip, sums)) in strips.iter_mut().zip(sums).enumerate() {
+            for (vector, sum) in (first..).zip(sums) {
+                let product: f32x16<S> = (sum - band.own_terms[row]).to_float();
+                strip.set(vector, product * units.get(simd, vector) * band.units[row]);
+            }
         }
     }
 }
