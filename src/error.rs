@@ -23,6 +23,14 @@ pub enum Error {
     /// A setting makes no sense.
     #[error("{name} {problem}")]
     Setting { name: &'static str, problem: String },
+    /// A key of a settings file, or its value, is not understood.
+    #[error("{key}: {problem}")]
+    Key { key: String, problem: String },
+    /// A model has too many states to enumerate.
+    #[error(
+        "{what} enumerates the smaller layer, which has {units} units; beside {others} in the other, the limit is {most}"
+    )]
+    NotEnumerable { what: &'static str, units: usize, others: usize, most: usize },
     /// Tensors, data or models do not fit each other.
     #[error("{0}")]
     Shape(String),

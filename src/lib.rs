@@ -1,4 +1,4 @@
-//! Train and sample Restricted Boltzmann Machines on any [Burn](burn) backend.
+//! Train, compare, evaluate and sample Restricted Boltzmann Machines on any [Burn](burn) backend.
 //!
 //! ```
 //! # #[cfg(feature = "ndarray")] {
@@ -20,7 +20,7 @@
 //! ```
 //!
 //! [`Rbm`] is the model, [`Trainer`] trains one in memory, and [`Run`] does so in a folder, with
-//! checkpoints and a report. The CPU's threads are those of the current `rayon` pool.
+//! checkpoints and a report. A [`Study`] compares estimators. The CPU's threads are those of the current `rayon` pool.
 
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
@@ -31,6 +31,7 @@
 mod error;
 mod file;
 mod rng;
+mod settings;
 
 mod kernel;
 
@@ -52,6 +53,7 @@ mod plot;
 mod output;
 
 mod run;
+mod study;
 
 #[cfg(test)]
 mod testing;
@@ -59,11 +61,14 @@ mod testing;
 pub use burn;
 pub use data::Dataset;
 pub use error::{Error, Result};
-pub use estimator::Estimator;
-pub use eval::{energy_coefficient, flipped_share};
+pub use estimator::{Diagnostics, Estimator};
+pub use eval::{Evaluation, energy_coefficient, flipped_share};
 pub use model::{Parameters, Rbm};
 pub use output::Format;
 pub use run::{Job, Metrics, Report, Run, SweepError};
+pub use settings::{name, read_settings};
+pub use study::{Cell, CellResult, Outcome, Plan, Shard, Study, StudyPreset};
+pub use toml;
 pub use train::{Centring, Config, Optimizer, Preset, Schedule, Trainer};
 pub use unit::Units;
 

@@ -1,12 +1,14 @@
-//! Rows written as a picture, a NumPy array or a table.
+//! Rows and results written as pictures, NumPy arrays and tables.
 
 use std::io::{self, Write};
 use std::path::Path;
 
 use npyz::WriterBuilder;
+use serde::Serialize;
 
 use crate::data::Dataset;
 use crate::error::{Error, Result};
+use crate::eval::Evaluation;
 use crate::file;
 use crate::plot::Sheet;
 use crate::unit::Units;
@@ -96,5 +98,56 @@ impl Dataset {
             writer.write_record(row.map(|on| &levels[usize::from(on)]))?;
         }
         writer.flush()
+    }
+}
+
+impl Evaluation {
+    /// Writes each row's number, from one, with its log-probability and probability, as a CSV file.
+    ///
+    /// # Errors
+    ///
+    /// If the path does not end in `.csv`, or cannot be written.
+    pub fn save_rows(&self, path: impl AsRef<Path>) -> Result<()> {
+        #[derive(Serialize)]
+        struct Row {
+            row: usize,
+            log_probability: f64,
+            probability: f64,
+        }
+        if file::extension(path.as_ref()) != "csv" {
+            return Err(Error::format(path.as_ref(), "the name must end in .csv"));
+        }
+        let rows = (1..).zip(&self.log_probabilities);
+        write_csv(
+            path.as_ref(),
+            rows.map(|(row, &log_probability)| Row {
+                row,
+                log_probability,
+                probability: log_probability.exp(),
+            }),
+        )
+    }
+}
+
+/// Writes a table with a column for each field of its rows.
+pub(crate) fn write_csv(path: &Path, rows: impl IntoIterator<Item = impl Serialize>) -> Result<()> {
+    file::replace(path, |out| {
+        let mut writer = csv::Writer::from_writer(out);
+        rows.into_iter().try_for_each(|row| writer.serialize(row))?;
+        writer.flush()
+    })
+}
+
+/// Several shares in one cell.
+pub(crate) fn spaced(shares: &[f64]) -> String {
+    Vec::from_iter(shares.iter().map(|share| format!("{share:.3}"))).join(" ")
+}
+
+/// A user's text as a cell that no spreadsheet takes for a formula.
+pub(crate) fn inert(text: &str) -> String {
+    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) {
+        format!("'{text}")
+    } else {
+        text.into()
     }
 }

@@ -3,6 +3,7 @@
 use burn::prelude::{Backend, Tensor};
 use proptest::test_runner::{Config, RngSeed};
 use rand::RngExt;
+use rand::distr::weighted::WeightedIndex;
 
 use crate::backend::{download, random};
 use crate::data::Dataset;
@@ -68,6 +69,11 @@ pub fn random_model<B: Backend>(
         ..Parameters::new(units, normal::<B>(key, [1, visible, hidden]).squeeze_dim(0) * spread)
     };
     Rbm::new(parameters).unwrap()
+}
+
+/// A model of 4 × 3 whose weights are strong, since weak ones let a broken sampler pass.
+pub fn strong<B: Backend>(units: Units) -> Rbm<B> {
+    random_model(units, 4, 3, 2.0 / units.levels().span().powi(2), 1)
 }
 
 /// A small model, computed from its energy alone. State number n has unit i on if bit i is set.
@@ -180,6 +186,12 @@ pub fn rows(states: impl IntoIterator<Item = usize>, columns: usize) -> Dataset 
     let values =
         states.into_iter().flat_map(|state| (0..columns).map(move |unit| state >> unit & 1 == 1));
     Dataset::new(&Vec::from_iter(values), columns).unwrap()
+}
+
+/// Independent rows from a distribution over states.
+pub fn drawn_from(distribution: &[f64], count: usize, seed: u64) -> Dataset {
+    let (mut stream, states) = (Key::new(seed).stream(), WeightedIndex::new(distribution).unwrap());
+    rows((0..count).map(|_| stream.sample(&states)), distribution.len().ilog2() as usize)
 }
 
 /// The share of the rows in each state.

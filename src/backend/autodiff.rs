@@ -1,6 +1,8 @@
-//! The CPU's free energy as one node of Burn's autodiff graph.
-
-use std::sync::Arc;
+//! The CPU's weighted free energy as one node of Burn's autodiff graph.
+//!
+//! The node's forward pass also finds its local gradients, and its backward pass only scales them.
+//! Burn holds a lock during a backward pass that every other one in the process waits for. Work
+//! there would make threads queue, and work shared with the pool could deadlock.
 
 use burn::prelude::{Backend, Tensor};
 use burn::tensor::TensorPrimitive;
@@ -13,8 +15,8 @@ use burn_autodiff::ops::{Backward, Ops as Step, OpsKind};
 use burn_ndarray::{NdArray, NdArrayDevice};
 use ndarray::Array3;
 
-use super::cpu::{Cpu, Kept};
-use super::{Gaussian, Link, Ops, Plain, Side, States};
+use super::cpu::Cpu;
+use super::{Gaussian, Link, Ops, Plain, Side, States, ops};
 use crate::kernel::{BitMatrix, Levels};
 use crate::rng::Key;
 
@@ -44,7 +46,8 @@ fn inner(link: &Link<Tracked>) -> Link<NdArray> {
     }
 }
 
-/// A draw has no gradient, so it takes the tuned path. A mean has one, and takes the plain path.
+/// Draws have no gradient, so they take the tuned path. Means and each row's free energy have one,
+/// and take the plain path.
 impl Ops<Tracked> for Cpu {
     fn upload(&self, values: Array3<f32>, device: &NdArrayDevice) -> Values {
         Tensor::from_inner(Ops::<NdArray>::upload(self, values, device))
@@ -85,6 +88,15 @@ impl Ops<Tracked> for Cpu {
     }
 
     fn free_energy(&self, link: &Link<Tracked>, parts: &[States<Tracked>]) -> Values {
+        Plain.free_energy(link, parts)
+    }
+
+    fn weighted_free_energy(
+        &self,
+        link: &Link<Tracked>,
+        parts: &[States<Tracked>],
+        weights: Vec<f32>,
+    ) -> Values {
         // The kernel differentiates with respect to the weight and the biases alone.
         let values = parts
             .iter()
@@ -93,14 +105,14 @@ impl Ops<Tracked> for Cpu {
         let suits_kernel =
             constants.all(|tensor| primitive(tensor.clone()).node.requirement.is_none());
         let states: Vec<_> = parts.iter().map(States::inner).collect();
-        let Some((out, kept)) = suits_kernel.then(|| self.forward(&inner(link), &states)).flatten()
-        else {
-            return Plain.free_energy(link, parts);
+        let tuned = suits_kernel.then(|| self.with_gradients(&inner(link), &states, &weights));
+        let Some([out, local @ ..]) = tuned.flatten() else {
+            return Plain.weighted_free_energy(link, parts, weights);
         };
         let parents = [&link.weight, &link.source.bias, &link.target.bias]
             .map(|tensor| primitive(tensor.clone()).node);
         wrap(match FreeEnergy.prepare::<NoCheckpointing>(parents).compute_bound().stateful() {
-            OpsKind::Tracked(step) => step.finish(Arc::new(kept), primitive(out)),
+            OpsKind::Tracked(step) => step.finish(local, primitive(out)),
             OpsKind::UnTracked(step) => step.finish(primitive(out)),
         })
     }
@@ -114,12 +126,15 @@ impl Ops<Tracked> for Cpu {
 struct FreeEnergy;
 
 impl Backward<NdArray, 3> for FreeEnergy {
-    type State = Arc<Kept>;
+    /// The gradients of the weight and the source and target biases, for an upstream one of 1.
+    type State = [Tensor<NdArray, 3>; 3];
 
     fn backward(self, step: Step<Self::State, 3>, gradients: &mut Gradients, _: &mut Checkpointer) {
-        let upstream = wrap(gradients.consume::<NdArray>(&step.node));
-        for (parent, gradient) in step.parents.into_iter().zip(step.state.backward(&upstream)) {
+        let upstream = wrap::<NdArray>(gradients.consume::<NdArray>(&step.node));
+        let is_one = ops().download(upstream.clone()).iter().all(|&value| value == 1.0);
+        for (parent, local) in step.parents.into_iter().zip(step.state) {
             if let Some(parent) = parent {
+                let gradient = if is_one { local } else { local * upstream.clone() };
                 gradients.register::<NdArray>(parent.id, primitive(gradient));
             }
         }

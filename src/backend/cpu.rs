@@ -5,12 +5,10 @@ use std::ops::Range;
 use burn::prelude::Tensor;
 use burn::tensor::{DType, TensorPrimitive};
 use burn_ndarray::{NdArray, NdArrayDevice, NdArrayTensor};
-use ndarray::{ArcArray, Array3, Axis, Ix3};
+use ndarray::{ArcArray, Array3, Axis, Ix3, array};
 
-use super::{Gaussian, Link, Ops, Plain, States, stack};
-use crate::kernel::{
-    BitMatrix, Energy, Isa, Levels, Projection, SmallEnergy, SmallModels, share, spans,
-};
+use super::{Gaussian, Link, Ops, Plain, States, stack, upload};
+use crate::kernel::{BitMatrix, Energy, Isa, Levels, Projection, SmallModels, share, spans};
 use crate::rng::Key;
 
 pub static OPS: &dyn Ops<NdArray> = &Cpu { isa: None };
@@ -28,17 +26,17 @@ pub struct Cpu {
 }
 
 /// Shares a tensor's memory, whatever its layout.
-fn array(tensor: Values) -> Array {
+fn shared(tensor: Values) -> Array {
     match tensor.into_primitive().tensor() {
         NdArrayTensor::F32(storage) => {
             storage.into_shared().into_dimensionality().expect("three axes")
         }
-        other => array(Values::from_primitive(TensorPrimitive::Float(other)).cast(DType::F32)),
+        other => shared(Values::from_primitive(TensorPrimitive::Float(other)).cast(DType::F32)),
     }
 }
 
 fn row_major(tensor: &Values) -> Array {
-    let array = array(tensor.clone());
+    let array = shared(tensor.clone());
     if array.is_standard_layout() {
         array
     } else {
@@ -126,37 +124,6 @@ impl Arrays {
     }
 }
 
-/// What a forward pass of the free energy keeps for its backward pass.
-#[derive(Debug)]
-pub enum Kept {
-    Small(SmallEnergy),
-    EachRepeat(Vec<Energy>),
-}
-
-impl Kept {
-    /// The gradients of the weight, source bias and target bias, given that of the free energy.
-    pub fn backward(&self, upstream: &Values) -> [Values; 3] {
-        let upstream = row_major(upstream);
-        match self {
-            Self::Small(energy) => energy.gradient(whole(&upstream)).map(tensor),
-            Self::EachRepeat(energies) => {
-                let work = energies.iter().map(Energy::work).sum();
-                let mut each =
-                    share(energies.iter().enumerate().collect(), work, |(repeat, energy)| {
-                        energy.gradient(one_repeat(&upstream, repeat))
-                    });
-                [0, 1, 2].map(|parameter| {
-                    tensor(stack(
-                        each.iter_mut()
-                            .map(|gradients| std::mem::take(&mut gradients[parameter]))
-                            .collect(),
-                    ))
-                })
-            }
-        }
-    }
-}
-
 impl Cpu {
     fn isa(self) -> Isa {
         self.isa.unwrap_or_else(Isa::new)
@@ -165,7 +132,7 @@ impl Cpu {
     fn arrays(self, link: &Link<NdArray>) -> Arrays {
         Arrays {
             isa: self.isa(),
-            weight: array(link.weight.clone()),
+            weight: shared(link.weight.clone()),
             source_offset: row_major(&link.source.offset),
             target_bias: row_major(&link.target.bias),
             source: link.source.levels,
@@ -173,15 +140,11 @@ impl Cpu {
         }
     }
 
-    /// The free energy and what its gradient needs, if the states are all at the two levels.
-    pub fn forward(
-        self,
-        link: &Link<NdArray>,
-        parts: &[States<NdArray>],
-    ) -> Option<(Values, Kept)> {
-        let (arrays, [repeats, sources, _]) = (self.arrays(link), link.weight.dims());
+    /// Each repeat's rows of each part in turn, if the states are all at the two levels.
+    fn merged(self, parts: &[States<NdArray>], levels: Levels) -> Option<BitMatrix> {
+        let [repeats, _, units] = parts[0].dims();
         let parts: Vec<_> =
-            parts.iter().map(|part| self.bits(part, arrays.source)).collect::<Option<_>>()?;
+            parts.iter().map(|part| self.bits(part, levels)).collect::<Option<_>>()?;
         let mut words = Vec::with_capacity(parts.iter().map(|part| part.words().len()).sum());
         for repeat in 0..repeats {
             for part in &parts {
@@ -189,22 +152,45 @@ impl Cpu {
                 words.extend_from_slice(&part.words()[repeat * size..][..size]);
             }
         }
-        let (source_bias, target_offset) =
-            (row_major(&link.source.bias), row_major(&link.target.offset));
+        Some(BitMatrix::from_words(units, words))
+    }
+
+    /// The weighted free energy, and then its gradients with respect to the weight and the source
+    /// and target biases, if the states are all at the two levels.
+    pub fn with_gradients(
+        self,
+        link: &Link<NdArray>,
+        parts: &[States<NdArray>],
+        weights: &[f32],
+    ) -> Option<[Values; 4]> {
+        let (arrays, states) = (self.arrays(link), self.merged(parts, link.source.levels)?);
+        let [bias, offset] = [&link.source.bias, &link.target.offset].map(row_major);
         if let Some(models) = arrays.small() {
-            let (out, kept) = models.free_energy(whole(&source_bias), whole(&target_offset), words);
-            let out =
-                Array3::from_shape_vec((repeats, out.len() / repeats, 1), out).expect("whole rows");
-            return Some((tensor(out), Kept::Small(kept)));
+            return Some(
+                models
+                    .weighted_free_energy(whole(&bias), whole(&offset), states.words(), weights)
+                    .map(tensor),
+            );
         }
-        let states = BitMatrix::from_words(sources, words);
-        let each = arrays.each_repeat(states.rows(), |repeat, projection| {
-            let (source_bias, target_offset) =
-                (one_repeat(&source_bias, repeat), one_repeat(&target_offset, repeat));
-            Energy::new(&projection, source_bias, target_offset, arrays.rows_of(&states, repeat))
+        let mut each = arrays.each_repeat(states.rows(), |repeat, projection| {
+            let (rows, bias, offset) = (
+                arrays.rows_of(&states, repeat),
+                one_repeat(&bias, repeat),
+                one_repeat(&offset, repeat),
+            );
+            let weights = &weights[repeat * rows.rows()..][..rows.rows()];
+            let (energies, kept) = Energy::new(&projection, bias, offset, rows);
+            let sum: f64 = energies
+                .iter()
+                .zip(weights)
+                .map(|(energy, weight)| f64::from(energy * weight))
+                .sum();
+            let [weight, source_bias, target_bias] = kept.gradient(weights);
+            [array![[sum as f32]], weight, source_bias, target_bias]
         });
-        let (out, kept) = each.into_iter().unzip();
-        Some((tensor(stack(out)), Kept::EachRepeat(kept)))
+        Some([0, 1, 2, 3].map(|part| {
+            tensor(stack(each.iter_mut().map(|parts| std::mem::take(&mut parts[part])).collect()))
+        }))
     }
 }
 
@@ -308,7 +294,19 @@ impl Ops<NdArray> for Cpu {
     }
 
     fn free_energy(&self, link: &Link<NdArray>, parts: &[States<NdArray>]) -> Values {
-        self.forward(link, parts).map_or_else(|| Plain.free_energy(link, parts), |(out, _)| out)
+        let Some(states) = self.merged(parts, link.source.levels) else {
+            return Plain.free_energy(link, parts);
+        };
+        let (arrays, [repeats, ..]) = (self.arrays(link), link.weight.dims());
+        let [bias, offset] = [&link.source.bias, &link.target.offset].map(row_major);
+        if let Some(models) = arrays.small() {
+            let energies = models.free_energy(whole(&bias), whole(&offset), states.words());
+            return upload(energies, [repeats, states.rows() / repeats, 1], &NdArrayDevice::Cpu);
+        }
+        tensor(stack(arrays.each_repeat(states.rows(), |repeat, projection| {
+            let (bias, offset) = (one_repeat(&bias, repeat), one_repeat(&offset, repeat));
+            Energy::new(&projection, bias, offset, arrays.rows_of(&states, repeat)).0
+        })))
     }
 
     fn uses_pool(&self) -> bool {

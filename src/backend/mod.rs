@@ -131,6 +131,18 @@ pub trait Ops<B: Backend>: Sync {
     /// The free energy, `[repeats, rows, 1]`, of the rows of each of `parts` in turn.
     fn free_energy(&self, link: &Link<B>, parts: &[States<B>]) -> Tensor<B, 3>;
 
+    /// Its sum, `[repeats, 1, 1]`, with a weight for each row of each repeat in turn.
+    fn weighted_free_energy(
+        &self,
+        link: &Link<B>,
+        parts: &[States<B>],
+        weights: Vec<f32>,
+    ) -> Tensor<B, 3> {
+        let energies = self.free_energy(link, parts);
+        let weights = upload(weights, energies.dims(), &energies.device());
+        (energies * weights).sum_dim(1)
+    }
+
     /// Whether the operations run on this process's thread pool.
     fn uses_pool(&self) -> bool {
         false

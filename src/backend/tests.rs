@@ -105,14 +105,22 @@ impl Case {
         }
     }
 
-    /// The free energies, and the gradients of their sum with weights of both signs.
-    fn energy_and_gradients(&self, ops: &dyn Ops<Tracked>) -> [Vec<f32>; 4] {
-        let link = self.link::<Tracked>();
-        let energy = ops.free_energy(&link, &[self.states(self.rows), self.states(3)]);
-        let gradients = (energy.clone() * normal(Key::new(1), energy.dims())).sum().backward();
+    /// The free energies, their sum with weights of both signs, and the gradients of a multiple of that.
+    fn energy_and_gradients(
+        &self,
+        untracked: &dyn Ops<NdArray>,
+        tracked: &dyn Ops<Tracked>,
+    ) -> [Vec<f32>; 5] {
+        let (link, parts) = (self.link::<Tracked>(), [self.rows, 3]);
+        let energies = untracked.free_energy(&self.link(), &parts.map(|rows| self.states(rows)));
+        let weights = download(normal::<NdArray>(Key::new(1), energies.dims()) + 0.5);
+        let sums =
+            tracked.weighted_free_energy(&link, &parts.map(|rows| self.states(rows)), weights);
+        let gradients = (sums.clone() * normal(Key::new(4), sums.dims())).backward();
         let gradient = |tensor: &Tensor<Tracked, 3>| download(tensor.grad(&gradients).unwrap());
         [
-            download(energy),
+            download(energies),
+            download(sums),
             gradient(&link.weight),
             gradient(&link.source.bias),
             gradient(&link.target.bias),
@@ -155,9 +163,9 @@ proptest! {
 
     #[test]
     fn free_energies_and_gradients_match(case in any_case()) {
-        let expected = case.energy_and_gradients(&Plain);
+        let expected = case.energy_and_gradients(&Plain, &Plain);
         for cpu in kernels() {
-            for (found, expected) in case.energy_and_gradients(&cpu).iter().zip(&expected) {
+            for (found, expected) in case.energy_and_gradients(&cpu, &cpu).iter().zip(&expected) {
                 assert_close(found, expected, TOLERANCE);
             }
         }
@@ -186,8 +194,10 @@ const LARGE: Case = Case {
 #[test]
 fn a_product_deeper_than_any_one_table_matches() {
     for case in [LARGE, Case { rows: 2, ..LARGE }] {
-        for (found, expected) in
-            case.energy_and_gradients(ops()).iter().zip(case.energy_and_gradients(&Plain))
+        for (found, expected) in case
+            .energy_and_gradients(ops(), ops())
+            .iter()
+            .zip(case.energy_and_gradients(&Plain, &Plain))
         {
             assert_close(found, &expected, TOLERANCE);
         }
@@ -204,7 +214,7 @@ fn any_number_of_threads_gives_the_same_bits() {
                 LARGE.rows,
                 [0, 1].map(Key::new),
             );
-            (LARGE.energy_and_gradients(ops()), drawn.to_bits(LARGE.levels))
+            (LARGE.energy_and_gradients(ops(), ops()), drawn.to_bits(LARGE.levels))
         })
     });
     assert!(results[0] == results[1] && results[0] == results[2]);
@@ -223,12 +233,13 @@ fn states_between_the_levels_or_with_a_gradient_are_still_right() {
     let values = || case.states::<Tracked>(5).to_values(case.levels);
     let soft = [States::Values(values() * 0.5)];
     assert_eq!(
-        download(ops().free_energy(&link, &soft)),
-        download(Plain.free_energy(&link, &soft))
+        download(ops().weighted_free_energy(&link, &soft, vec![1.0; 5])),
+        download(Plain.weighted_free_energy(&link, &soft, vec![1.0; 5]))
     );
     let [found, expected] = [ops(), &Plain].map(|ops| {
         let states = values().require_grad();
-        let energy = ops.free_energy(&case.link(), &[States::Values(states.clone())]);
+        let energy =
+            ops.weighted_free_energy(&case.link(), &[States::Values(states.clone())], vec![1.0; 5]);
         download(states.grad(&energy.sum().backward()).unwrap())
     });
     assert_eq!(found, expected);

@@ -1,6 +1,8 @@
 //! The choice among the backends that were compiled in.
 
-use super::{Cli, Outcome, name};
+use rbm::name;
+
+use super::{Cli, Outcome};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Name {

@@ -1,10 +1,12 @@
 //! The commands, a thin file for each, and the options that they share.
 
 mod backend;
+mod eval;
 mod export;
 mod progress;
 mod sample;
 mod settings;
+mod study;
 mod train;
 
 use std::fmt::Display;
@@ -15,7 +17,7 @@ use clap::{Args, Parser, Subcommand};
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-/// Train and sample Restricted Boltzmann Machines
+/// Train, compare, evaluate and sample Restricted Boltzmann Machines
 #[derive(Parser)]
 #[command(
     version,
@@ -38,7 +40,7 @@ struct Shared {
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
     /// Decides every random draw [default: 0]
-    #[arg(long, global = true, value_name = "N")]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u64).range(..1 << 63))]
     seed: Option<u64>,
 }
 
@@ -46,7 +48,9 @@ struct Shared {
 enum Command {
     Train(Box<train::Train>),
     Sample(sample::Sample),
+    Eval(eval::Eval),
     Export(export::Export),
+    Study(Box<study::Study>),
 }
 
 impl Cli {
@@ -60,6 +64,8 @@ impl Cli {
         match self.command {
             Command::Train(train) => train.run::<B>(self.shared.seed, device),
             Command::Sample(sample) => sample.run::<B>(self.shared.seed.unwrap_or(0), device),
+            Command::Eval(eval) => eval.run::<B>(device),
+            Command::Study(study) => study.run::<B>(self.shared.seed, device),
             Command::Export(export) => export.run::<B>(device),
         }
     }
@@ -70,12 +76,12 @@ pub fn tell(message: impl Display) {
     let _ = writeln!(io::stderr(), "{message}");
 }
 
-/// Writes a result to standard output. Every result is in a file too, so a closed pipe loses none.
-fn print(result: impl Display) {
-    let _ = writeln!(io::stdout(), "{result}");
-}
-
-/// The name by which the command line knows a value.
-fn name(value: impl clap::ValueEnum) -> String {
-    value.to_possible_value().expect("no value is hidden").get_name().into()
+/// Writes a result to standard output. A reader that has had enough, such as `head`, is no failure.
+fn print(result: impl Display) -> Outcome {
+    match writeln!(io::stdout(), "{result}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot write the result: {error}").into())
+        }
+        _ => Ok(()),
+    }
 }

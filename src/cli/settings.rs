@@ -1,101 +1,72 @@
-//! The training settings that flags and configuration files can give.
+//! The flags that `train` and `study` share. A key in a file is its flag's name, with underscores.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use rbm::{Centring, Optimizer, Schedule, Units};
+use serde::Serialize;
+use toml::Table;
 
-use rbm::{Centring, Config, Error, Estimator, Job, Optimizer, Schedule, Units};
+use super::Outcome;
 
-/// One layer of settings. A key in a file is its flag's name, with underscores.
-#[derive(Default, clap::Args, serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-#[command(next_help_heading = "Settings (defaults are those without a preset)")]
+#[derive(clap::Args, Serialize)]
 pub struct Settings {
-    /// An IDX file, gzipped or not, or a built-in set: mnist, mnist-test
-    #[arg(long, value_name = "DATA")]
-    pub data: Option<PathBuf>,
-    /// The data that metrics use [default: mnist-test for mnist, otherwise the training data]
-    #[arg(long, value_name = "DATA")]
-    test_data: Option<PathBuf>,
-    /// How the gradient is estimated [default: pcd]
-    #[arg(long, value_name = "NAME", ignore_case = true)]
-    estimator: Option<Estimator>,
-    /// Gibbs sweeps in each update [default: 0 for belief, 1 for cd, 5 for pcd]
+    /// Gibbs sweeps in each update
     #[arg(long, value_name = "K")]
-    steps: Option<usize>,
-    /// The values that units take [default: binary]
+    steps: Option<u32>,
+    /// Let the sweeps grow to this many by the end
+    #[arg(long, value_name = "K")]
+    final_steps: Option<u32>,
+    /// Chains in the negative phase, if not one for each row of a batch
+    #[arg(long, value_name = "N")]
+    chains: Option<u32>,
+    /// Temperatures in parallel tempering
+    #[arg(long, value_name = "N")]
+    rungs: Option<u32>,
+    /// The values that units take
     #[arg(long, value_name = "NAME", ignore_case = true)]
     units: Option<Units>,
-    /// Hidden units [default: 256]
+    /// Hidden units
     #[arg(long, value_name = "N")]
-    hidden: Option<usize>,
-    /// Give the hidden units a bias [default: true]
+    hidden: Option<u32>,
+    /// Give the hidden units a bias
     #[arg(long, value_name = "BOOL")]
     hidden_bias: Option<bool>,
-    /// Which layers have offsets [default: both]
+    /// Which layers have offsets
     #[arg(long, value_name = "NAME", ignore_case = true)]
     centring: Option<Centring>,
-    /// The standard deviation of the initial weights [default: 0.01]
+    /// The standard deviation of the initial weights
     #[arg(long, value_name = "X")]
     weight_std: Option<f64>,
-    /// Start the visible biases at the data's log-odds, not zero [default: true]
+    /// Start the visible biases at the data's log-odds, not zero
     #[arg(long, value_name = "BOOL")]
     bias_from_data: Option<bool>,
-    /// What applies the gradient [default: adam]
+    /// What applies the gradient
     #[arg(long, value_name = "NAME", ignore_case = true)]
     optimizer: Option<Optimizer>,
-    /// β in SGD's m ← β m + (1 − β) g [default: 0.9]
+    /// β in SGD's m ← β m + (1 − β) g
     #[arg(long, value_name = "X")]
     momentum: Option<f64>,
-    /// The learning rate at the start [default: 0.003]
+    /// The learning rate at the start
     #[arg(long, value_name = "X")]
     lr: Option<f64>,
-    /// How the learning rate changes [default: linear]
+    /// How the learning rate changes
     #[arg(long, value_name = "NAME", ignore_case = true)]
     schedule: Option<Schedule>,
-    /// Passes over the data, in all [default: 30]
+    /// Where a falling rate ends, if not at 0 (linear) or lr / 100 (exponential)
+    #[arg(long, value_name = "X")]
+    final_lr: Option<f64>,
+    /// Add this times each weight to its gradient
+    #[arg(long, value_name = "X")]
+    weight_decay: Option<f64>,
+    /// Passes over the data, in all
     #[arg(long, value_name = "N")]
-    epochs: Option<usize>,
-    /// Rows in each update [default: 200]
+    epochs: Option<u32>,
+    /// Rows in each update
     #[arg(long, value_name = "N")]
-    batch_size: Option<usize>,
-    #[arg(skip)]
-    pub seed: Option<u64>,
+    batch_size: Option<u32>,
 }
 
-impl Settings {
-    pub fn read(path: &Path) -> rbm::Result<Self> {
-        let text =
-            fs::read_to_string(path).map_err(|source| Error::Read { path: path.into(), source })?;
-        toml::from_str(&text).map_err(|error| Error::Format {
-            path: path.into(),
-            problem: error.to_string().trim_end().into(),
-        })
-    }
-
-    /// Overrides the job's settings with those given here.
-    pub fn apply(self, job: &mut Job) {
-        let Job { data, test_data, config: base } = job.clone();
-        let config = Config {
-            estimator: self.estimator.unwrap_or(base.estimator),
-            steps: self.steps.or(base.steps),
-            units: self.units.unwrap_or(base.units),
-            hidden: self.hidden.unwrap_or(base.hidden),
-            hidden_bias: self.hidden_bias.unwrap_or(base.hidden_bias),
-            centring: self.centring.unwrap_or(base.centring),
-            weight_std: self.weight_std.unwrap_or(base.weight_std),
-            bias_from_data: self.bias_from_data.unwrap_or(base.bias_from_data),
-            optimizer: self.optimizer.unwrap_or(base.optimizer),
-            momentum: self.momentum.unwrap_or(base.momentum),
-            lr: self.lr.unwrap_or(base.lr),
-            schedule: self.schedule.unwrap_or(base.schedule),
-            epochs: self.epochs.unwrap_or(base.epochs),
-            batch_size: self.batch_size.unwrap_or(base.batch_size),
-            seed: self.seed.unwrap_or(base.seed),
-        };
-        *job = Job {
-            data: self.data.unwrap_or(data),
-            test_data: self.test_data.or(test_data),
-            config,
-        };
-    }
+/// The flags that were given, and the seed, as the keys of a file.
+pub fn keys(flags: &impl Serialize, seed: Option<u64>) -> Outcome<Table> {
+    let mut keys = Table::try_from(flags)?;
+    keys.extend(seed.map(|seed| ("seed".into(), seed.cast_signed().into())));
+    Ok(keys)
 }

@@ -5,19 +5,21 @@ use std::io::Read;
 use flate2::read::GzDecoder;
 
 use super::Dataset;
+use crate::error::Result;
 use crate::kernel::BitMatrix;
 
-const SETS: [(&str, fn() -> Dataset); 2] = [
-    ("mnist", || digits(include_bytes!("../../datasets/mnist-train.bits.gz"))),
-    ("mnist-test", || digits(include_bytes!("../../datasets/mnist-test.bits.gz"))),
-];
+pub const NAMES: &str = "mnist, mnist-test, and bs3, ls4 and so on";
 
-pub fn names() -> Vec<&'static str> {
-    SETS.iter().map(|(name, _)| *name).collect()
-}
-
-pub fn load(name: &str) -> Option<Dataset> {
-    SETS.iter().find(|(known, _)| *known == name).map(|(_, load)| load())
+/// The set of this name, if it is the name of one.
+pub fn load(name: &str) -> Option<Result<Dataset>> {
+    let size = |prefix| name.strip_prefix(prefix)?.parse().ok();
+    match name {
+        "mnist" => Some(Ok(digits(include_bytes!("../../datasets/mnist-train.bits.gz")))),
+        "mnist-test" => Some(Ok(digits(include_bytes!("../../datasets/mnist-test.bits.gz")))),
+        _ => size("bs")
+            .map(Dataset::bars_and_stripes)
+            .or_else(|| size("ls").map(Dataset::labelled_shifter)),
+    }
 }
 
 fn digits(compressed: &[u8]) -> Dataset {
@@ -46,7 +48,7 @@ mod tests {
             ("mnist", 60_000, 6_221_431, [157, 158, 160]),
             ("mnist-test", 10_000, 1_052_359, [203, 204, 205]),
         ] {
-            let data = load(name).unwrap();
+            let data = Dataset::load(name).unwrap();
             assert_eq!(
                 (data.rows(), data.columns(), data.iter().flatten().filter(|&on| on).count()),
                 (rows, 784, on)

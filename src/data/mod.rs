@@ -1,6 +1,7 @@
 //! Data sets: where they come from, and what is computed from them.
 
 mod builtin;
+mod generated;
 mod idx;
 mod moments;
 
@@ -21,8 +22,12 @@ pub struct Dataset {
 }
 
 impl Dataset {
-    /// The built-in set of this name (`mnist`, `mnist-test`), or else the IDX file at this path,
-    /// which may be gzipped. Values above the middle of the file's range are on.
+    /// The built-in set of this name, or else the IDX file at this path, which may be gzipped.
+    /// Values above the middle of the file's range are on.
+    ///
+    /// The names are `mnist`, `mnist-test`, `bs3` and other sizes of
+    /// [bars and stripes](Self::bars_and_stripes), and `ls4` and other sizes of the
+    /// [labelled shifter](Self::labelled_shifter).
     ///
     /// # Errors
     ///
@@ -30,10 +35,10 @@ impl Dataset {
     pub fn load(source: impl AsRef<Path>) -> Result<Self> {
         let source = source.as_ref();
         if let Some(data) = source.to_str().and_then(builtin::load) {
-            return Ok(data);
+            return data;
         }
         if let Ok(false) = source.try_exists() {
-            let names = builtin::names().join(", ");
+            let names = builtin::NAMES;
             return Err(Error::format(
                 source,
                 format!("no such file, and not a built-in data set ({names})"),

@@ -57,10 +57,10 @@ impl Marginal {
         Self { levels, pull, inside }
     }
 
-    /// Replaces each field of a row by its term's slope. The sum is `linear − ln product` for the
-    /// returned pair, since softplus y = max(y, 0) + ln(1 + e^−|y|) and one logarithm serves all.
+    /// Replaces each field of a row by its term's slope. The terms sum to `linear − ln product` over the
+    /// lanes of the returned pair, since softplus y = max(y, 0) + ln(1 + e^−|y|) and one logarithm serves all.
     #[inline(always)]
-    pub fn apply<S: Simd>(&self, simd: S, row: &mut [Vector]) -> [f32; 2] {
+    pub fn apply<S: Simd>(&self, simd: S, row: &mut [Vector]) -> [f32x16<S>; 2] {
         let (zero, one, span) =
             (f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0), self.levels.span());
         let (mut linear, mut product) = (zero, one);
@@ -74,7 +74,7 @@ impl Marginal {
             product *= tail.mul_add(inside, one);
             on.mul_add(-span, pull).store_array(vector);
         }
-        [linear.reduce_sum(), product.reduce_product()]
+        [linear, product]
     }
 }
 
@@ -119,8 +119,8 @@ pub fn marginalise<S: Simd>(simd: S, marginal: &Marginal, tile: &mut Tile) -> Ve
     for strip in &mut tile.strips {
         let [linear, product] =
             marginal.apply(simd, &mut strip.0.as_chunks_mut().0[..tile.region.vectors()]);
-        sums.push(linear);
-        products.push(product);
+        sums.push(linear.reduce_sum());
+        products.push(product.reduce_product());
     }
     math::subtract_logs(simd, &mut sums, &products);
     sums

@@ -87,7 +87,7 @@ fn round_band<S: Simd>(simd: S, rows: &[f32], columns: usize) -> Band {
     let mut band = Band {
         pairs: vec![[0; HEIGHT]; columns.next_multiple_of(WIDTH) / 2],
         skipped: 0,
- own_terms: [0; HEIGHT],
+        own_terms: [0; HEIGHT],
         units: [0.0; HEIGHT],
     };
     for (index, row) in rows.chunks(columns).enumerate() {
@@ -114,10 +114,14 @@ fn round_band<S: Simd>(simd: S, rows: &[f32], columns: usize) -> Band {
         }
     }
     let steps = band.pairs.as_chunks::<2>().0;
-    band.skipped = steps[..columns / 4].iter().take_while(|&&step| step == [[0; HEIGHT]; 2]).count();
+    band.skipped =
+        steps[..columns / 4].iter().take_while(|&&step| step == [[0; HEIGHT]; 2]).count();
     let mut own_terms = i32x4::splat(simd, 0);
     for [first, second] in steps {
-        let [first, second]: [i16x8<S>; 2] = [i32x4::load_array_ref(simd, first).bitcast(), i32x4::load_array_ref(simd, second).bitcast()];
+        let [first, second]: [i16x8<S>; 2] = [
+            i32x4::load_array_ref(simd, first).bitcast(),
+            i32x4::load_array_ref(simd, second).bitcast(),
+        ];
         own_terms += first.pairwise_dot_product(second);
     }
     Band { own_terms: own_terms.into(), ..band }
@@ -180,17 +184,24 @@ fn multiply_panel<S: Simd, const VECTORS: usize>(
     let mut own_terms = vec![[i32x16::splat(simd, 0); VECTORS]; steps.len() + 1];
     for (step, [first, second]) in steps.iter().enumerate().rev() {
         for index in 0..VECTORS {
-            own_terms[step][index] = own_terms[step + 1][index] - first[index].get(simd).pairwise_dot_product(second[index].get(simd));
+            own_terms[step][index] = own_terms[step + 1][index]
+                - first[index].get(simd).pairwise_dot_product(second[index].get(simd));
         }
     }
     let bands = strips.chunks_mut(ROW_STEP).flat_map(|block| block.chunks_mut(HEIGHT));
     for (band, strips) in blocks.iter().flatten().zip(bands) {
         let mut sums = [own_terms[band.skipped]; HEIGHT];
-        for ([a0, a1], [b0, b1]) in band.pairs.as_chunks::<2>().0[band.skipped..].iter().zip(&steps[band.skipped..]) {
+        for ([a0, a1], [b0, b1]) in
+            band.pairs.as_chunks::<2>().0[band.skipped..].iter().zip(&steps[band.skipped..])
+        {
             for (row, sums) in sums.iter_mut().enumerate() {
-                let (a0, a1): (i16x32<S>, i16x32<S>) = (i32x16::splat(simd, a0[row]).bitcast(), i32x16::splat(simd, a1[row]).bitcast());
+                let (a0, a1): (i16x32<S>, i16x32<S>) = (
+                    i32x16::splat(simd, a0[row]).bitcast(),
+                    i32x16::splat(simd, a1[row]).bitcast(),
+                );
                 for (index, sum) in sums.iter_mut().enumerate() {
-                    *sum += (a0 + b1[index].get(simd)).pairwise_dot_product(a1 + b0[index].get(simd));
+                    *sum +=
+                        (a0 + b1[index].get(simd)).pairwise_dot_product(a1 + b0[index].get(simd));
                 }
             }
         }

@@ -58,11 +58,6 @@ impl Energy {
         (energies.insert_axis(Axis(1)), Self { isa, states, shift, span, slopes })
     }
 
-    /// What the gradient costs, in multiply-adds.
-    pub fn work(&self) -> usize {
-        self.slopes.iter().map(|tile| tile.strips.len()).sum::<usize>() * WIDTH * self.shift.len()
-    }
-
     /// The gradient of the rows' free energies, summed with `weights`, with respect to the weight
     /// and, as rows, the source and target biases.
     pub fn gradient(&self, weights: &[f32]) -> [Array2<f32>; 3] {

@@ -35,7 +35,7 @@ pub fn exp_of_negative<S: Simd>(x: f32x16<S>) -> f32x16<S> {
 }
 
 #[inline(always)]
-fn log2<S: Simd>(x: f32x16<S>) -> f32x16<S> {
+pub fn log2<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     // log₂(1 + f) on [0, 1].
     const LOG: [f32; 8] = [
         0.014440352,

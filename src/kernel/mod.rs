@@ -22,7 +22,7 @@ pub use energy::Energy;
 pub use fearless_simd::Level as Isa;
 pub use layer::Projection;
 pub use random::Distribution;
-pub use small::{SmallEnergy, SmallModels};
+pub use small::SmallModels;
 pub use tile::{share, spans};
 
 /// Every instruction set that this processor can run.

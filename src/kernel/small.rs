@@ -4,6 +4,8 @@
 //! Fields come from a table with an entry for each pattern of each four bits. The gradient is that
 //! look-up backwards: each row adds to the entries that it read.
 
+use std::f32::consts::LN_2;
+
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use ndarray::{Array3, ArrayView3, Axis};
@@ -50,18 +52,6 @@ pub struct SmallModels<'a> {
     pub target: Levels,
 }
 
-/// What the free energy of some states leaves behind for its gradient.
-#[derive(Debug)]
-pub struct SmallEnergy {
-    isa: Isa,
-    shape: [usize; 3],
-    states: Vec<u64>,
-    source_offset: Vec<f32>,
-    source: Levels,
-    /// ∂F/∂x for each row's fields x.
-    slopes: Vec<Vector>,
-}
-
 impl SmallModels<'_> {
     pub fn suit(sources: usize, targets: usize) -> bool {
         sources.max(targets) <= WIDTH
@@ -77,40 +67,36 @@ impl SmallModels<'_> {
         &self,
         source_bias: &[f32],
         target_offset: &[f32],
-        states: Vec<u64>,
-    ) -> (Vec<f32>, SmallEnergy) {
-        let (isa, shape, source) = (self.isa, self.weight.dim().into(), self.source);
-        let (energies, slopes) = sized!(
-            isa,
-            self.weight.dim().2,
-            free_energy(self, source_bias, target_offset, &states)
-        );
-        (
-            energies,
-            SmallEnergy {
-                isa,
-                shape,
-                states,
-                source_offset: self.source_offset.to_vec(),
-                source,
-                slopes,
-            },
-        )
+        states: &[u64],
+    ) -> Vec<f32> {
+        sized!(self.isa, self.weight.dim().2, free_energy(self, source_bias, target_offset, states))
     }
-}
 
-impl SmallEnergy {
-    /// The gradients of the free energies, summed with `weights`, with respect to the weight and
-    /// the source and target biases.
-    pub fn gradient(&self, weights: &[f32]) -> [Array3<f32>; 3] {
-        let [repeats, sources, targets] = self.shape;
-        let [weight, source_bias, target_bias] = sized!(self.isa, targets, gradient(self, weights));
-        [(weight, sources, targets), (source_bias, 1, sources), (target_bias, 1, targets)].map(
-            |(values, rows, columns)| {
-                Array3::from_shape_vec((repeats, rows, columns), values)
-                    .expect("a value for each place")
-            },
-        )
+    /// Each repeat's sum of those with `weights`, and then the sum's gradients with respect to the
+    /// weight and the source and target biases.
+    pub fn weighted_free_energy(
+        &self,
+        source_bias: &[f32],
+        target_offset: &[f32],
+        states: &[u64],
+        weights: &[f32],
+    ) -> [Array3<f32>; 4] {
+        let (repeats, sources, targets) = self.weight.dim();
+        let [sums, weight, source_bias, target_bias] = sized!(
+            self.isa,
+            targets,
+            weighted_free_energy(self, source_bias, target_offset, states, weights)
+        );
+        [
+            (sums, 1, 1),
+            (weight, sources, targets),
+            (source_bias, 1, sources),
+            (target_bias, 1, targets),
+        ]
+        .map(|(values, rows, columns)| {
+            Array3::from_shape_vec((repeats, rows, columns), values)
+                .expect("a value for each place")
+        })
     }
 }
 
@@ -238,10 +224,9 @@ fn free_energy<S: Simd, const N: usize>(
     source_bias: &[f32],
     target_offset: &[f32],
     states: &[u64],
-) -> (Vec<f32>, Vec<Vector>) {
+) -> Vec<f32> {
     let ((repeats, sources, targets), source) = (models.weight.dim(), models.source);
-    let (mut fields, mut slopes) =
-        (Fields::<N>::new(sources), Vec::with_capacity(N * states.len()));
+    let mut fields = Fields::<N>::new(sources);
     let (mut energies, mut products) =
         (Vec::with_capacity(states.len()), Vec::with_capacity(states.len()));
     for (repeat, states) in states.chunks(states.len() / repeats).enumerate() {
@@ -261,69 +246,88 @@ fn free_energy<S: Simd, const N: usize>(
             for index in 0..sources.div_ceil(LANES) {
                 on += masked(simd, state, index, bias.get(simd, index));
             }
-            slopes.extend(row.0);
-            energies.push(linear - all_off - source.span() * on.reduce_sum());
-            products.push(product);
+            energies.push(on.mul_add(-source.span(), linear).reduce_sum() - all_off);
+            products.push(product.reduce_product());
         }
     }
     math::subtract_logs(simd, &mut energies, &products);
-    (energies, slopes)
+    energies
 }
 
 #[simd]
-fn gradient<S: Simd, const N: usize>(
+fn weighted_free_energy<S: Simd, const N: usize>(
     simd: S,
-    energy: &SmallEnergy,
+    models: &SmallModels,
+    source_bias: &[f32],
+    target_offset: &[f32],
+    states: &[u64],
     weights: &[f32],
-) -> [Vec<f32>; 3] {
-    let ([repeats, sources, targets], source) = (energy.shape, energy.source);
-    let [mut weight, mut source_bias, mut target_bias] =
-        [sources * targets, sources, targets].map(|size| Vec::with_capacity(repeats * size));
-    let mut table = vec![[Row::<N>::ZERO; PATTERNS]; sources.div_ceil(GROUP)];
-    let mut unit_sums = vec![Row::<N>::ZERO; table.len() * GROUP];
-    let rows = weights.len() / repeats;
-    for (repeat, offsets) in energy.source_offset.chunks(sources).enumerate() {
-        let (states, slopes) =
-            (&energy.states[repeat * rows..][..rows], &energy.slopes[repeat * rows * N..]);
-        let (mut on, mut total_weight) = (Strip::ZERO, 0.0);
-        for ((&state, slopes), &row_weight) in
-            states.iter().zip(slopes.as_chunks().0).zip(&weights[repeat * rows..])
-        {
-            for (group, entries) in table.iter_mut().enumerate() {
+) -> [Vec<f32>; 4] {
+    let ((repeats, sources, targets), source) = (models.weight.dim(), models.source);
+    let [mut sums, mut weight_slopes, mut source_slopes, mut target_slopes] =
+        [1, sources * targets, sources, targets].map(|size| Vec::with_capacity(repeats * size));
+    let (mut fields, rows) = (Fields::<N>::new(sources), states.len() / repeats);
+    let mut slopes = vec![[Row::<N>::ZERO; PATTERNS]; sources.div_ceil(GROUP)];
+    let mut unit_slopes = vec![Row::<N>::ZERO; slopes.len() * GROUP];
+    for (repeat, (states, weights)) in states.chunks(rows).zip(weights.chunks(rows)).enumerate() {
+        fields.load(simd, models, repeat);
+        let marginal = Marginal::new(models.target, &target_offset[repeat * targets..][..targets]);
+        let (mut on, mut terms, mut total_weight) = (Strip::ZERO, f32x16::splat(simd, 0.0), 0.0);
+        for (&state, &weight) in states.iter().zip(weights).filter(|(_, weight)| **weight != 0.0) {
+            let mut row = look_up(simd, &fields.table, state);
+            let [linear, product] = marginal.apply(simd, &mut row.0);
+            terms = math::log2(product).mul_add(-LN_2, linear).mul_add(weight, terms);
+            for (group, entries) in slopes.iter_mut().enumerate() {
                 let entry = &mut entries[(state >> (group * GROUP)) as usize % PATTERNS];
-                *entry = entry.plus_scaled(simd, row_weight, &Row(*slopes));
+                *entry = entry.plus_scaled(simd, weight, &row);
             }
             for index in 0..sources.div_ceil(LANES) {
                 on.set(
                     index,
-                    on.get(simd, index)
-                        + masked(simd, state, index, f32x16::splat(simd, row_weight)),
+                    on.get(simd, index) + masked(simd, state, index, f32x16::splat(simd, weight)),
                 );
             }
-            total_weight += row_weight;
+            total_weight += weight;
         }
 
-        // Folding a group's upper half onto its lower gives the top unit's sum, and so on down.
-        let mut total = Row::ZERO;
-        for (entries, sums) in table.iter_mut().zip(unit_sums.chunks_mut(GROUP)) {
-            for (bit, sum) in sums.iter_mut().enumerate().rev() {
-                let ((without, with), mut with_unit) = (entries.split_at_mut(1 << bit), Row::ZERO);
-                for (without, with) in without.iter_mut().zip(with) {
-                    (with_unit, *without, *with) =
-                        (with_unit.plus(simd, with), without.plus(simd, with), Row::ZERO);
-                }
-                *sum = with_unit;
-            }
-            total = std::mem::replace(&mut entries[0], Row::ZERO);
-        }
-        for ((offset, sum), on) in offsets.iter().zip(&unit_sums).zip(on.0) {
-            let shift = source.off - offset;
+        let (total, mut sum) = (drain(simd, &mut slopes, &mut unit_slopes), terms.reduce_sum());
+        for (unit, (slopes, on)) in
+            (repeat * sources..).zip(unit_slopes.iter().zip(&on.0[..sources]))
+        {
+            let shift = source.off - models.source_offset[unit];
             let row =
-                Row::ZERO.plus_scaled(simd, shift, &total).plus_scaled(simd, source.span(), sum);
-            weight.extend_from_slice(&row.0.as_flattened()[..targets]);
-            source_bias.push(-(source.span() * on + shift * total_weight));
+                Row::ZERO.plus_scaled(simd, shift, &total).plus_scaled(simd, source.span(), slopes);
+            weight_slopes.extend_from_slice(&row.0.as_flattened()[..targets]);
+            let slope = -(source.span() * on + shift * total_weight);
+            source_slopes.push(slope);
+            sum += slope * source_bias[unit];
         }
-        target_bias.extend_from_slice(&total.0.as_flattened()[..targets]);
+        target_slopes.extend_from_slice(&total.0.as_flattened()[..targets]);
+        sums.push(sum);
     }
-    [weight, source_bias, target_bias]
+    [sums, weight_slopes, source_slopes, target_slopes]
+}
+
+/// Empties a table into a sum for each unit, over the patterns that have it on, and gives the sum
+/// over any one group.
+#[inline(always)]
+fn drain<S: Simd, const N: usize>(
+    simd: S,
+    table: &mut Table<N>,
+    unit_sums: &mut [Row<N>],
+) -> Row<N> {
+    let mut total = Row::ZERO;
+    for (entries, sums) in table.iter_mut().zip(unit_sums.chunks_mut(GROUP)) {
+        // Folding a group's upper half onto its lower gives the top unit's sum, and so on down.
+        for (bit, sum) in sums.iter_mut().enumerate().rev() {
+            let ((without, with), mut with_unit) = (entries.split_at_mut(1 << bit), Row::ZERO);
+            for (without, with) in without.iter_mut().zip(with) {
+                (with_unit, *without, *with) =
+                    (with_unit.plus(simd, with), without.plus(simd, with), Row::ZERO);
+            }
+            *sum = with_unit;
+        }
+        total = std::mem::replace(&mut entries[0], Row::ZERO);
+    }
+    total
 }

@@ -13,8 +13,8 @@ use safetensors::{Dtype, SafeTensors};
 use super::{Parameters, Rbm};
 use crate::backend::upload;
 use crate::error::{Error, Result};
-use crate::file;
 use crate::unit::Units;
+use crate::{file, settings};
 
 impl<B: Backend> Rbm<B> {
     /// Writes the model as a `.safetensors` file, with the offsets folded into the biases.
@@ -33,8 +33,8 @@ impl<B: Backend> Rbm<B> {
         let mut floats = self.parameters().folded().tensors();
         floats.retain(|(name, ..)| !name.ends_with("_offset"));
         let image_shape = self.image_shape().map(|shape| shape.map(|side| side as i64));
-        let units = self.units().to_possible_value().expect("no unit type is hidden");
-        let metadata = HashMap::from([("units".into(), units.get_name().into())]);
+
+        let metadata = HashMap::from([("units".into(), settings::name(self.units()))]);
 
         let floats = floats.iter().map(|(name, shape, values)| {
             (*name, Dtype::F32, shape.clone(), bytemuck::cast_slice(values))

@@ -6,6 +6,7 @@ use burn::prelude::{Backend, Tensor};
 use super::Phase;
 use super::stack::{Stack, parameter};
 use crate::backend::{Gaussian, Link, States, download, ops};
+use crate::data::Dataset;
 use crate::error::{Error, Result, check_layers};
 use crate::unit::Units;
 
@@ -224,7 +225,7 @@ impl<B: Backend> Rbm<B> {
         let phase = |states: Tensor<B, 2>| {
             stacked(&link, states.detach().set_require_grad(false)).map(Phase::uniform)
         };
-        Ok(self.stack.loss_terms(phase(data)?, phase(samples)?).sum())
+        Ok(self.stack.loss(phase(data)?, phase(samples)?).flatten(0, 2))
     }
 
     /// The mean of each hidden unit, given the visible ones.
@@ -235,6 +236,16 @@ impl<B: Backend> Rbm<B> {
     /// The mean of each visible unit, given the hidden ones.
     pub fn visible_means(&self, hidden: Tensor<B, 2>) -> Result<Tensor<B, 2>> {
         means(&self.stack.upward().reversed(), hidden)
+    }
+
+    pub(crate) fn check_columns(&self, data: &Dataset) -> Result<()> {
+        let (columns, visible) = (data.columns(), self.visible());
+        if columns != visible {
+            return Err(Error::Shape(format!(
+                "the data has {columns} columns, but the model has {visible} visible units"
+            )));
+        }
+        Ok(())
     }
 
     /// What belief generation needs, if the model has it.

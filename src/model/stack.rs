@@ -4,7 +4,7 @@ use burn::module::{Module, Param, ParamId};
 use burn::prelude::{Backend, Tensor};
 
 use super::{Layer, Phase};
-use crate::backend::{self, Link, Side, ops};
+use crate::backend::{Link, Side, ops};
 use crate::unit::Units;
 
 /// The weight is `[repeats, visible, hidden]`, and the others are `[repeats, 1, units]`.
@@ -94,30 +94,25 @@ impl<B: Backend> Stack<B> {
         }
     }
 
-    /// Terms, `[repeats, rows, 1]`, that sum to each repeat's loss: its weighted free energy in the
-    /// positive phase less that in the negative phase.
-    pub fn loss_terms(&self, positive: Phase<B>, negative: Phase<B>) -> Tensor<B, 3> {
-        let phases = [(1.0, positive), (-1.0, negative)];
+    /// Each repeat's weighted free energy in the positive phase less that in the negative phase,
+    /// `[repeats, 1, 1]`.
+    pub fn loss(&self, positive: Phase<B>, negative: Phase<B>) -> Tensor<B, 3> {
+        let term = |phases: &[(f32, Phase<B>)]| {
+            let mut weights = Vec::new();
+            for repeat in 0..self.dims()[0] {
+                phases
+                    .iter()
+                    .for_each(|(sign, phase)| phase.append_weights(repeat, *sign, &mut weights));
+            }
+            let states = Vec::from_iter(phases.iter().map(|(_, phase)| phase.states.clone()));
+            ops().weighted_free_energy(&self.seen_from(phases[0].1.layer), &states, weights)
+        };
         // Phases of one layer share the work of a single pass.
-        let mut terms: Vec<_> = phases
-            .chunk_by(|a, b| a.1.layer == b.1.layer)
-            .map(|phases| {
-                let (link, repeats) = (self.seen_from(phases[0].1.layer), self.dims()[0]);
-                let mut weights = Vec::new();
-                for repeat in 0..repeats {
-                    phases.iter().for_each(|(sign, phase)| {
-                        phase.append_weights(repeat, *sign, &mut weights)
-                    });
-                }
-                let energies = ops().free_energy(
-                    &link,
-                    &Vec::from_iter(phases.iter().map(|(_, phase)| phase.states.clone())),
-                );
-                let weights = backend::upload(weights, energies.dims(), &energies.device());
-                energies * weights
-            })
-            .collect();
-        if terms.len() == 1 { terms.remove(0) } else { Tensor::cat(terms, 1) }
+        if positive.layer == negative.layer {
+            term(&[(1.0, positive), (-1.0, negative)])
+        } else {
+            term(&[(1.0, positive)]) - term(&[(1.0, negative)])
+        }
     }
 
     pub fn is_finite(&self) -> bool {

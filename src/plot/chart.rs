@@ -1,47 +1,126 @@
 //! Line charts.
 
+use std::ops::Range;
 use std::path::Path;
 
+use plotters::coord::Shift;
 use plotters::prelude::*;
 
-use super::{FONT, write_png};
+use super::{Drawn, FONT, register_font, write_png};
 use crate::error::Result;
 
 const PANEL: [usize; 2] = [520, 360];
-const INK: RGBColor = RGBColor(31, 100, 170);
+/// Okabe and Ito's colours, which readers with any common colour vision can tell apart.
+const INKS: [RGBColor; 8] = [
+    RGBColor(0, 114, 178),
+    RGBColor(213, 94, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
+    RGBColor(230, 159, 0),
+    RGBColor(86, 180, 233),
+    RGBColor(0, 0, 0),
+    RGBColor(150, 150, 150),
+];
 
-/// One panel: a titled series of `(epoch, value)`.
-pub struct Curve<'a> {
-    pub title: &'a str,
-    pub points: Vec<(usize, f64)>,
+type Series = Vec<(f64, f64)>;
+
+pub struct Chart {
+    title: String,
+    x_label: &'static str,
+    series: Vec<Series>,
+    logarithmic: bool,
 }
 
-/// Writes the curves side by side, each with an axis that includes zero.
-pub fn chart(path: &Path, curves: &[Curve]) -> Result<()> {
-    write_png(path, [PANEL[0] * curves.len(), PANEL[1]], |area| {
-        for (panel, curve) in area.split_evenly((1, curves.len())).iter().zip(curves) {
-            let last = curve.points.iter().map(|&(epoch, _)| epoch).fold(1, usize::max);
-            let values = curve.points.iter().map(|&(_, value)| 1.05 * value);
-            let range = values.clone().fold(0.0, f64::min)..values.fold(1e-3, f64::max);
-            let mut chart = ChartBuilder::on(panel)
-                .caption(curve.title, (FONT, 20))
-                .margin(12)
-                .margin_right(32)
-                .x_label_area_size(44)
-                .y_label_area_size(56)
-                .build_cartesian_2d(0..last, range)?;
-            chart
-                .configure_mesh()
-                .light_line_style(TRANSPARENT)
-                .bold_line_style(BLACK.mix(0.1))
-                .x_labels(7)
-                .y_labels(7)
-                .x_desc("Epoch")
-                .label_style((FONT, 16))
-                .draw()?;
-            chart
-                .draw_series(LineSeries::new(curve.points.iter().copied(), INK.stroke_width(2)))?;
+impl Chart {
+    /// The most series that have colours of their own.
+    pub const CAPACITY: usize = INKS.len();
+
+    pub fn new(title: &str, x_label: &'static str, series: Vec<Series>) -> Self {
+        Self { title: title.into(), x_label, series, logarithmic: false }
+    }
+
+    /// The same with its values on a logarithmic axis.
+    pub fn logarithmic(self) -> Self {
+        Self { logarithmic: true, ..self }
+    }
+
+    /// The colour of a series, for a legend beside the chart.
+    pub fn css_colour(series: usize) -> String {
+        let RGBColor(red, green, blue) = INKS[series % INKS.len()];
+        format!("rgb({red},{green},{blue})")
+    }
+
+    pub fn to_svg(&self) -> std::result::Result<String, Box<dyn std::error::Error + Send + Sync>> {
+        register_font();
+        let mut svg = String::new();
+        let area = SVGBackend::with_string(&mut svg, (PANEL[0] as u32, PANEL[1] as u32))
+            .into_drawing_area();
+        self.draw(&area)?;
+        area.present()?;
+        drop(area);
+        Ok(svg.replace(&format!("font-family=\"{FONT}\""), "font-family=\"sans-serif\""))
+    }
+
+    fn draw<D: DrawingBackend<ErrorType: 'static>>(&self, area: &DrawingArea<D, Shift>) -> Drawn {
+        let placed = |points: &Series| {
+            let points =
+                points.iter().map(|&(x, y)| (x, if self.logarithmic { y.log10() } else { y }));
+            Vec::from_iter(points.filter(|(_, y)| y.abs() < 1e30))
+        };
+        let lines = Vec::from_iter(self.series.iter().map(placed));
+        let xs = extent(lines.iter().flatten().map(|point| point.0), 0.0);
+        let ys = lines.iter().flatten().map(|point| point.1);
+        // Values that can't be negative are easier to judge from zero.
+        let floor = (!self.logarithmic && ys.clone().any(|y| y > 0.0)).then_some(0.0);
+        let mut chart = ChartBuilder::on(area)
+            .caption(&self.title, (FONT, 20))
+            .margin(12)
+            .margin_right(32)
+            .x_label_area_size(44)
+            .y_label_area_size(64)
+            .build_cartesian_2d(xs, extent(ys.chain(floor), 0.04))?;
+        chart
+            .configure_mesh()
+            .light_line_style(TRANSPARENT)
+            .bold_line_style(BLACK.mix(0.1))
+            .x_labels(6)
+            .y_labels(8)
+            .x_label_formatter(&|&x| rounded(x, 6))
+            .y_label_formatter(&|&y| {
+                if self.logarithmic { rounded(10f64.powf(y), 2) } else { rounded(y, 5) }
+            })
+            .x_desc(self.x_label)
+            .label_style((FONT, 16))
+            .draw()?;
+        for (line, ink) in lines.into_iter().zip(INKS.iter().cycle()) {
+            chart.draw_series(LineSeries::new(line, ink.stroke_width(2)))?;
         }
         Ok(())
+    }
+}
+
+/// A range that holds the values and is never empty, with this share of it to spare at each end.
+fn extent(values: impl Iterator<Item = f64>, margin: f64) -> Range<f64> {
+    let (low, high) = values
+        .map(|value| (value, value))
+        .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+        .unwrap_or_default();
+    let width = (high - low).max(1e-4 * high.abs()).max(1e-6);
+    low - if low == 0.0 { 0.0 } else { margin * width }..low + (1.0 + margin) * width
+}
+
+/// A tick's label, to this many significant digits.
+fn rounded(value: f64, digits: usize) -> String {
+    let value = if value.abs() < 1e-12 { 0.0 } else { value };
+    format!("{value:.*e}", digits - 1).parse::<f64>().unwrap_or(value).to_string()
+}
+
+/// Writes the charts side by side.
+pub fn write_charts(path: &Path, charts: &[Chart]) -> Result<()> {
+    write_png(path, [PANEL[0] * charts.len(), PANEL[1]], |area| {
+        area.split_evenly((1, charts.len()))
+            .iter()
+            .zip(charts)
+            .try_for_each(|(panel, chart)| chart.draw(panel))
     })
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{Job, Metrics};
 use crate::error::{Error, Result};
 use crate::file;
-use crate::train::TrainerRecord;
+use crate::train::{StackRecord, TrainerRecord};
 
 const SIGNATURE: &[u8; 8] = b"RBM-CKPT";
 const VERSION: u32 = 1;
@@ -24,6 +24,8 @@ type Codec = NamedMpkBytesRecorder<FullPrecisionSettings>;
 pub struct Checkpoint<B: Backend> {
     pub notes: Notes,
     pub trainer: TrainerRecord<B>,
+    /// With early stopping, the model that is the run's result.
+    pub best: Option<StackRecord<B>>,
 }
 
 /// All of a checkpoint that is not the trainer's.

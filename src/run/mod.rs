@@ -5,6 +5,7 @@ mod folder;
 mod job;
 mod monitor;
 mod report;
+mod stopping;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -14,8 +15,9 @@ use burn::prelude::Backend;
 use crate::backend::in_pool;
 use crate::data::Dataset;
 use crate::error::{Error, Result};
-use crate::model::Rbm;
-use crate::train::Trainer;
+use crate::file;
+use crate::model::{Rbm, Stack};
+use crate::train::{StackRecord, Trainer, TrainerRecord};
 use checkpoint::{Checkpoint, Notes};
 use folder::Folder;
 pub use job::Job;
@@ -34,6 +36,8 @@ pub struct Run<B: Backend> {
     notes: Notes,
     trainer: Trainer<B>,
     monitor: Monitor,
+    /// With early stopping, the model of the best epoch so far.
+    best: Option<Stack<B>>,
 }
 
 impl<B: Backend> Run<B> {
@@ -58,21 +62,21 @@ impl<B: Backend> Run<B> {
     }
 
     /// Continues the run in `folder`. `amend` is given the job as it was saved, and may change the
-    /// number of epochs or say where the same data now is.
+    /// number of epochs or the patience, or say where the same data now is.
     ///
     /// # Errors
     ///
     /// If there is no whole checkpoint, the folder is in use, or anything else about the job differs.
     pub fn resume(
         folder: impl AsRef<Path>,
-        amend: impl FnOnce(&mut Job),
+        amend: impl FnOnce(&mut Job) -> Result<()>,
         device: &B::Device,
     ) -> Result<Self> {
         let folder = Folder::reopen(folder.as_ref())?;
-        let Checkpoint { notes: saved, trainer: record } =
+        let Checkpoint { notes: saved, trainer: record, best } =
             Checkpoint::read(&folder.join(folder::CHECKPOINT), device)?;
         let mut job = saved.job.clone();
-        amend(&mut job);
+        amend(&mut job)?;
         job.check_continues(&saved.job)?;
         let mut run = Self::assemble(folder, Self::prepare(job, device)?);
         let Notes { job, data, test_data, .. } = &run.notes;
@@ -84,7 +88,8 @@ impl<B: Backend> Run<B> {
         } else if *test_data != saved.test_data {
             return Err(Error::Resume("the test data is not what the run was measured on".into()));
         }
-        run.trainer.load_record(record);
+        record.restore(&mut run.trainer.inner);
+        run.best = best.map(|best| best.into_stack(job.config.units));
         if run.trainer.updates() > run.trainer.total_updates() {
             return Err(Error::Resume(format!(
                 "the run is already past epoch {}",
@@ -97,6 +102,9 @@ impl<B: Backend> Run<B> {
     }
 
     fn prepare(job: Job, device: &B::Device) -> Result<(Notes, Trainer<B>, Monitor)> {
+        if job.patience == Some(0) {
+            return Err(Error::setting("patience", "must be at least 1"));
+        }
         let data = Dataset::load(&job.data)?;
         let test_data = job.test_source().map_or_else(|| Ok(data.clone()), Dataset::load)?;
         if test_data.columns() != data.columns() {
@@ -118,7 +126,7 @@ impl<B: Backend> Run<B> {
     }
 
     fn assemble(folder: Folder, (notes, trainer, monitor): (Notes, Trainer<B>, Monitor)) -> Self {
-        Self { folder, notes, trainer, monitor }
+        Self { folder, notes, trainer, monitor, best: None }
     }
 
     /// What the run trains on, and how.
@@ -136,6 +144,12 @@ impl<B: Backend> Run<B> {
         &self.notes.history
     }
 
+    /// Whether every epoch is done, or early stopping has ended the run.
+    pub fn is_finished(&self) -> bool {
+        let is_stale = |patience| stopping::is_stale(self.history(), patience);
+        self.trainer.is_finished() || self.job().patience.is_some_and(is_stale)
+    }
+
     /// Trains to the end, calling `progress` after every update, and writes the report.
     ///
     /// # Errors
@@ -143,26 +157,31 @@ impl<B: Backend> Run<B> {
     /// If training diverges or a file cannot be written. The last checkpoint stays as it was.
     pub fn finish(mut self, mut progress: impl FnMut(&Self) + Send) -> Result<Report> {
         in_pool::<B, _>(|| {
-            let mut next_save = Instant::now() + SAVE_INTERVAL;
-            while !self.trainer.is_finished() {
+            let (mut next_save, mut is_finished) =
+                (Instant::now() + SAVE_INTERVAL, self.is_finished());
+            while !is_finished {
                 self.trainer.update()?;
-                let is_last = self.trainer.is_finished();
-                if is_last
-                    || self.trainer.is_between_epochs() && monitor::is_due(self.trainer.epoch())
-                {
+                if self.trainer.is_finished() || monitor::is_due(&self.trainer) {
                     self.measure()?;
+                    is_finished = self.is_finished();
                 }
                 let now = Instant::now();
-                if is_last || now >= next_save {
+                if is_finished || now >= next_save {
                     self.save()?;
                     next_save =
                         Instant::now() + SAVE_INTERVAL.max(now.elapsed() * TRAINING_PER_SAVE);
                 }
                 progress(&self);
             }
+            let (mut model, mut kept) = (self.trainer.model(), self.history().last());
+            if let Some(best) = &self.best {
+                (model.stack, kept) = (best.clone(), stopping::best(self.history()));
+            }
+            let kept = kept.expect("a run is measured when it starts");
             report::write(
                 &self.folder,
-                &self.trainer.model(),
+                &model,
+                kept,
                 &self.monitor,
                 self.history(),
                 self.trainer.config().seed,
@@ -171,21 +190,22 @@ impl<B: Backend> Run<B> {
     }
 
     fn measure(&mut self) -> Result<()> {
-        let metrics = self.monitor.measure(
-            &self.trainer.model(),
-            self.trainer.epoch(),
-            self.trainer.config().seed,
-        )?;
-        self.notes.history.push(metrics);
+        self.notes.history.push(self.monitor.measure(&mut self.trainer)?);
+        if self.job().patience.is_some() && stopping::best(self.history()) == self.history().last()
+        {
+            self.best = Some(self.trainer.inner.stack.clone());
+        }
         Ok(())
     }
 
     fn save(&self) -> Result<()> {
         self.trainer.check_finite()?;
-        Checkpoint { notes: self.notes.clone(), trainer: self.trainer.to_record() }
+        let (trainer, best) =
+            (TrainerRecord::new(&self.trainer.inner), self.best.as_ref().map(StackRecord::new));
+        Checkpoint { notes: self.notes.clone(), trainer, best }
             .write(&self.folder.join(folder::CHECKPOINT))?;
         self.notes.job.write(&self.folder.join(folder::CONFIG))?;
-        report::write_table(&self.folder.join(folder::METRICS), self.history())
+        report::write_metrics(&self.folder, self.history())
     }
 }
 
@@ -198,10 +218,13 @@ impl<B: Backend> Rbm<B> {
     /// If the file is missing or damaged, or its tensors do not make a model.
     pub fn load(path: impl AsRef<Path>, device: &B::Device) -> Result<Self> {
         let path = folder::find_model(path.as_ref())?;
-        if crate::file::extension(&path) == "safetensors" {
+        if file::extension(&path) == "safetensors" {
             return Self::import(&path, device);
         }
-        let Checkpoint { notes, trainer } = Checkpoint::read(&path, device)?;
+        let Checkpoint { notes, mut trainer, best } = Checkpoint::read(&path, device)?;
+        if let Some(best) = best {
+            trainer.model = best;
+        }
         Ok(trainer.into_model(notes.job.config.units, notes.image_shape))
     }
 }

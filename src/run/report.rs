@@ -11,9 +11,9 @@ use crate::backend::download;
 use crate::data::Dataset;
 use crate::error::Result;
 use crate::eval::flipped_share;
-use crate::file;
 use crate::model::Rbm;
-use crate::plot::{Curve, Sheet, chart};
+use crate::output::{spaced, write_csv};
+use crate::plot::{Chart, Sheet, write_charts};
 
 const SWEEPS: [usize; 6] = [0, 2, 4, 8, 16, 32];
 const TABLE_CHAINS: usize = 1000;
@@ -23,7 +23,7 @@ const FILTERS: usize = 100;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Report {
-    /// The metrics after the last epoch.
+    /// The metrics of the run's model: the last, or with early stopping the best.
     pub metrics: Metrics,
     /// The paper's Table I.
     pub sweeps: Vec<SweepError>,
@@ -46,19 +46,23 @@ pub struct SweepError {
 pub fn write<B: Backend>(
     folder: &Folder,
     model: &Rbm<B>,
+    metrics: &Metrics,
     monitor: &Monitor,
     history: &[Metrics],
     seed: u64,
 ) -> Result<Report> {
-    let curve = |title, value: fn(&Metrics) -> f64| Curve {
-        title,
-        points: history.iter().map(|metrics| (metrics.epoch, value(metrics))).collect(),
+    let chart = |title: &str, value: fn(&Metrics) -> Option<f64>| {
+        let points = Vec::from_iter(
+            history.iter().filter_map(|metrics| Some((metrics.epoch as f64, value(metrics)?))),
+        );
+        (!points.is_empty()).then(|| Chart::new(title, "Epoch", vec![points]))
     };
-    let curves = [
-        curve("Energy coefficient", |metrics| metrics.energy_coefficient),
-        curve("Reconstruction error", |metrics| metrics.reconstruction_error),
+    let charts = [
+        chart("Energy coefficient", |metrics| Some(metrics.energy_coefficient)),
+        chart("Reconstruction error", |metrics| Some(metrics.reconstruction_error)),
+        chart("Log-likelihood", |metrics| metrics.log_likelihood),
     ];
-    chart(&folder.join(folder::CURVES), &curves)?;
+    write_charts(&folder.join(folder::CURVES), &Vec::from_iter(charts.into_iter().flatten()))?;
 
     let sheet = Sheet::new(model.visible(), model.image_shape());
     write_filters(&folder.join(folder::FILTERS), sheet, model)?;
@@ -91,9 +95,9 @@ pub fn write<B: Backend>(
         Ok(SweepError { sweeps, reconstruction_error: reconstruction_error(flipped) })
     };
     let sweeps: Vec<_> = samples.into_iter().map(error).collect::<Result<_>>()?;
-    write_table(&folder.join(folder::SWEEPS), &sweeps)?;
+    write_csv(&folder.join(folder::SWEEPS), &sweeps)?;
     Ok(Report {
-        metrics: *history.last().expect("a run is measured when it starts"),
+        metrics: metrics.clone(),
         sweeps,
         checkpoint: folder.join(folder::CHECKPOINT),
         files: [folder::METRICS]
@@ -131,10 +135,25 @@ fn write_lines(path: &Path, sheet: Sheet, lines: Vec<(String, Dataset)>) -> Resu
     sheet.write_lines(path, lines[0].rows(), &labels, lines.iter().flat_map(Dataset::images))
 }
 
-pub fn write_table(path: &Path, rows: &[impl Serialize]) -> Result<()> {
-    file::replace(path, |out| {
-        let mut writer = csv::Writer::from_writer(out);
-        rows.iter().try_for_each(|row| writer.serialize(row))?;
-        writer.flush()
-    })
+pub fn write_metrics(folder: &Folder, history: &[Metrics]) -> Result<()> {
+    #[derive(Serialize)]
+    struct Row {
+        epoch: usize,
+        energy_coefficient: f64,
+        flipped: f64,
+        reconstruction_error: f64,
+        log_likelihood: Option<f64>,
+        effective_size: Option<f64>,
+        swap_rates: String,
+    }
+    let rows = history.iter().map(|metrics| Row {
+        epoch: metrics.epoch,
+        energy_coefficient: metrics.energy_coefficient,
+        flipped: metrics.flipped,
+        reconstruction_error: metrics.reconstruction_error,
+        log_likelihood: metrics.log_likelihood,
+        effective_size: metrics.diagnostics.effective_size,
+        swap_rates: spaced(&metrics.diagnostics.swap_rates),
+    });
+    write_csv(&folder.join(folder::METRICS), rows)
 }

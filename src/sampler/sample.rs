@@ -56,13 +56,7 @@ impl<B: Backend> Rbm<B> {
     ///
     /// [`Error::Shape`] unless the rows have a column for each visible unit.
     pub fn gibbs(&self, rows: &Dataset, sweeps: usize, seed: u64) -> Result<Dataset> {
-        if rows.columns() != self.visible() {
-            return Err(Error::Shape(format!(
-                "the data has {} columns, but the model has {} visible units",
-                rows.columns(),
-                self.visible()
-            )));
-        }
+        self.check_columns(rows)?;
         let key = Key::new(seed).of(Purpose::Reconstruction);
         Ok(self.run_chains(rows.rows(), sweeps, key, |block, _| {
             rows.states(block, 1, self.units(), &self.device())

@@ -1,31 +1,19 @@
-//! The samplers against enumeration. Weights are strong, since weak ones let a broken sampler pass.
+//! The samplers against enumeration.
 
 use burn::prelude::{Backend, Tensor};
 
 use crate::backend::download;
-use crate::data::Dataset;
 use crate::model::{Parameters, Rbm};
 use crate::testing::*;
 use crate::unit::Units;
 
 const CHAINS: usize = 40_000;
 
-fn strong<B: Backend>(units: Units) -> Rbm<B> {
-    random_model(units, 4, 3, 2.0 / units.levels().span().powi(2), 1)
-}
-
-/// Rows whose states occur in these proportions.
-fn in_proportion(distribution: &[f64]) -> Dataset {
-    let copies =
-        |(state, share): (usize, &f64)| vec![state; (share * CHAINS as f64).round() as usize];
-    rows(distribution.iter().enumerate().flat_map(copies), 4)
-}
-
 fn check_gibbs<B: Backend>(units: Units) {
     let (model, one_state) = (strong::<B>(units), rows(vec![5; CHAINS], 4));
     let truth = Enumerated::new(&model);
     let exact = truth.distribution();
-    assert_drawn_from(&model.gibbs(&in_proportion(&exact), 3, 0).unwrap(), &exact);
+    assert_drawn_from(&model.gibbs(&drawn_from(&exact, CHAINS, 0), 3, 0).unwrap(), &exact);
     assert_drawn_from(
         &model.gibbs(&one_state, 1, 1).unwrap(),
         &truth.swept(&histogram(&one_state), 1),

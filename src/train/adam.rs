@@ -3,7 +3,7 @@
 //! A step is some twenty passes over the values, on one thread. Pieces stay in cache through all of
 //! them and spread over the threads, and since Adam treats each value alone the result is the same.
 
-use burn::optim::{Adam, AdamConfig, AdamState, AdaptiveMomentumState, SimpleOptimizer};
+use burn::optim::{Adam, AdamState, AdaptiveMomentumState, SimpleOptimizer};
 use burn::prelude::{Backend, Tensor};
 
 use crate::backend::ops;
@@ -20,8 +20,8 @@ pub struct PiecewiseAdam<B: Backend> {
 }
 
 impl<B: Backend> PiecewiseAdam<B> {
-    pub fn new(shape: [usize; 3]) -> Self {
-        Self { adam: AdamConfig::new().with_epsilon(1e-8).build(), shape, states: Vec::new() }
+    pub fn new(adam: Adam, shape: [usize; 3]) -> Self {
+        Self { adam, shape, states: Vec::new() }
     }
 
     pub fn step(
@@ -69,6 +69,8 @@ impl<B: Backend> PiecewiseAdam<B> {
 
 #[cfg(test)]
 mod tests {
+    use burn::optim::AdamConfig;
+
     use super::*;
     use crate::backend::download;
     use crate::rng::Key;
@@ -77,8 +79,11 @@ mod tests {
     #[test]
     fn pieces_give_the_same_bits_as_the_whole_also_through_a_record() {
         let tensor = |seed| normal::<Tested>(Key::new(seed), [1, 301, 100]);
-        let (mut piecewise, mut ours, mut whole) =
-            (PiecewiseAdam::new([1, 301, 100]), tensor(0), (tensor(0), None));
+        let (mut piecewise, mut ours, mut whole) = (
+            PiecewiseAdam::new(AdamConfig::new().build(), [1, 301, 100]),
+            tensor(0),
+            (tensor(0), None),
+        );
         for step in 1..4 {
             ours = piecewise.step(0.1, ours, tensor(step));
             whole = piecewise.adam.step(0.1, whole.0, tensor(step), whole.1);

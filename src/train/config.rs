@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::Dataset;
 use crate::error::{Error, Result, TENSOR_LIMIT, check_layers, check_size};
-use crate::estimator::Estimator;
+use crate::estimator::{Estimator, check_exact};
+use crate::settings;
 use crate::unit::Units;
 
 /// How to train. The default is centred PCD-5 with Adam and a falling learning rate.
@@ -14,6 +15,12 @@ pub struct Config {
     pub estimator: Estimator,
     /// Gibbs sweeps in each update, or [`Estimator::default_steps`].
     pub steps: Option<usize>,
+    /// The sweeps by the end of the run, if they are to grow in even stages.
+    pub final_steps: Option<usize>,
+    /// The number of chains, or one for each row of a batch.
+    pub chains: Option<usize>,
+    /// The temperatures of [`Estimator::Pt`].
+    pub rungs: usize,
     /// The values that the units of both layers take.
     pub units: Units,
     /// The number of hidden units.
@@ -34,6 +41,10 @@ pub struct Config {
     pub lr: f64,
     /// How the learning rate changes.
     pub schedule: Schedule,
+    /// Where a falling rate ends, or zero for a linear schedule and `lr` / 100 for an exponential one.
+    pub final_lr: Option<f64>,
+    /// This times each weight is added to its gradient. Biases do not decay.
+    pub weight_decay: f64,
     /// Passes over the data.
     pub epochs: usize,
     /// Rows in each update. A size past the data's means all of it.
@@ -73,8 +84,10 @@ pub enum Optimizer {
 pub enum Schedule {
     /// The same throughout
     Constant,
-    /// Falling in a straight line to zero at the end
+    /// In a straight line to the final rate
     Linear,
+    /// By the same factor at each update, to the final rate
+    Exponential,
 }
 
 impl Default for Config {
@@ -82,6 +95,9 @@ impl Default for Config {
         Self {
             estimator: Estimator::Pcd,
             steps: None,
+            final_steps: None,
+            chains: None,
+            rungs: 10,
             units: Units::Binary,
             hidden: 256,
             hidden_bias: true,
@@ -92,6 +108,8 @@ impl Default for Config {
             momentum: 0.9,
             lr: 0.003,
             schedule: Schedule::Linear,
+            final_lr: None,
+            weight_decay: 0.0,
             epochs: 30,
             batch_size: 200,
             seed: 0,
@@ -100,16 +118,44 @@ impl Default for Config {
 }
 
 impl Config {
-    /// The Gibbs sweeps in each update.
+    /// The Gibbs sweeps in the first update.
     pub fn sweeps(&self) -> usize {
         self.steps.unwrap_or(self.estimator.default_steps())
+    }
+
+    /// The estimator with its sweeps, such as `pcd-5`.
+    pub fn method(&self) -> String {
+        match self.estimator {
+            Estimator::Exact => settings::name(self.estimator),
+            _ => format!("{}-{}", settings::name(self.estimator), self.sweeps()),
+        }
+    }
+
+    /// The sweeps when this share of the run is done.
+    pub(crate) fn sweeps_at(&self, done: f64) -> usize {
+        let growth = self.final_steps.map_or(0, |last| last - self.sweeps());
+        self.sweeps() + (((growth as f64 + 1.0) * done) as usize).min(growth)
+    }
+
+    /// The number of temperatures at which chains run.
+    pub(crate) fn ladder_length(&self) -> usize {
+        if self.estimator == Estimator::Pt { self.rungs } else { 1 }
+    }
+
+    /// The most values that one repeat holds in any tensor, on this data.
+    pub(crate) fn largest_tensor(&self, data: &Dataset) -> [usize; 2] {
+        let (batch, widest) = (self.batch_size.min(data.rows()), data.columns().max(self.hidden));
+        [batch.max(self.chains.unwrap_or(batch).saturating_mul(self.ladder_length())), widest]
     }
 
     /// The learning rate when this share of the run is done.
     pub(crate) fn learning_rate(&self, done: f64) -> f64 {
         match self.schedule {
             Schedule::Constant => self.lr,
-            Schedule::Linear => self.lr * (1.0 - done),
+            Schedule::Linear => self.lr + (self.final_lr.unwrap_or(0.0) - self.lr) * done,
+            Schedule::Exponential => {
+                self.lr * self.final_lr.map_or(0.01, |last| last / self.lr).powf(done)
+            }
         }
     }
 
@@ -146,24 +192,65 @@ impl Config {
             "above 0 and at most 1000",
             self.weight_std,
         )?;
-        let is_belief = self.estimator == Estimator::Belief;
         require(
-            is_belief || self.sweeps() > 0,
-            "steps",
-            "at least 1 for any estimator but belief",
-            0,
+            (0.0..=1000.0).contains(&self.weight_decay),
+            "weight decay",
+            "from 0 to 1000",
+            self.weight_decay,
         )?;
+        require(self.seed < 1 << 63, "seed", "below 2⁶³", self.seed)?;
+        require(self.chains != Some(0), "chains", "at least 1", 0)?;
+        require((2..=1000).contains(&self.rungs), "rungs", "from 2 to 1000", self.rungs)?;
+        let needs_sweeps = !matches!(self.estimator, Estimator::Belief | Estimator::Exact);
+        require(!needs_sweeps || self.sweeps() > 0, "steps", "at least 1 for this estimator", 0)?;
+        if let Some(last) = self.final_steps {
+            require(last >= self.sweeps(), "final steps", "at least the first steps", last)?;
+        }
+        if let Some(last) = self.final_lr.filter(|_| self.schedule != Schedule::Constant) {
+            require((0.0..=self.lr).contains(&last), "final lr", "from 0 to lr", last)?;
+            require(
+                last > 0.0 || self.schedule == Schedule::Linear,
+                "final lr",
+                "above 0 for an exponential schedule",
+                last,
+            )?;
+        }
 
         let (rows, visible) = (data.rows(), data.columns());
         check_layers(visible, self.hidden)?;
-        check_size(
-            "a batch",
-            &[self.batch_size.min(rows), visible.max(self.hidden)],
-            TENSOR_LIMIT,
-        )?;
-        if is_belief {
-            check_size("the covariance root", &[rows.min(visible), visible], TENSOR_LIMIT)?;
+        check_size("a batch or the chains", &self.largest_tensor(data), TENSOR_LIMIT)?;
+        match self.estimator {
+            Estimator::Belief => {
+                check_size("the covariance root", &[rows.min(visible), visible], TENSOR_LIMIT)
+            }
+            Estimator::Exact => check_exact(visible, self.hidden).map(drop),
+            _ => Ok(()),
         }
-        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_schedule_passes_through_its_ends_and_middle() {
+        for (schedule, final_lr, expected) in [
+            (Schedule::Constant, None, [1.0, 1.0, 1.0]),
+            (Schedule::Linear, None, [1.0, 0.5, 0.0]),
+            (Schedule::Linear, Some(0.5), [1.0, 0.75, 0.5]),
+            (Schedule::Exponential, None, [1.0, 0.1, 0.01]),
+            (Schedule::Exponential, Some(0.25), [1.0, 0.5, 0.25]),
+        ] {
+            let config = Config { lr: 1.0, schedule, final_lr, ..Config::default() };
+            assert_eq!([0.0, 0.5, 1.0].map(|done| config.learning_rate(done) as f32), expected);
+        }
+    }
+
+    #[test]
+    fn sweeps_grow_in_even_stages() {
+        let config = Config { steps: Some(2), final_steps: Some(5), ..Config::default() };
+        let sweeps = Vec::from_iter((0..8).map(|update| config.sweeps_at(f64::from(update) / 8.0)));
+        assert_eq!(sweeps, [2, 2, 3, 3, 4, 4, 5, 5]);
     }
 }

@@ -4,19 +4,20 @@ use burn::prelude::Backend;
 
 use super::{Centring, Config};
 use crate::backend::{random, upload};
-use crate::data::Dataset;
 use crate::kernel::Distribution;
 use crate::model::Stack;
 use crate::rng::{Key, Purpose};
 
+/// A stack for data with this many rows, whose columns are on with these frequencies.
 pub fn stack<B: Backend>(
     config: &Config,
-    data: &Dataset,
+    rows: usize,
+    frequencies: &[f64],
     repeats: usize,
     key: Key,
     device: &B::Device,
 ) -> Stack<B> {
-    let (units, rows, frequencies) = (config.units, data.rows() as f64, data.frequencies());
+    let (units, rows) = (config.units, rows as f64);
     let row =
         |values: Vec<f32>| upload::<B>(values.repeat(repeats), [repeats, 1, values.len()], device);
     let visible = |wanted: bool, value: &dyn Fn(f64) -> f32| {
@@ -24,7 +25,7 @@ pub fn stack<B: Backend>(
     };
     let hidden = |value: f32| row(vec![value; config.hidden]);
 
-    let shape = [repeats, data.columns(), config.hidden];
+    let shape = [repeats, frequencies.len(), config.hidden];
     let weight =
         random(Distribution::Normal, key.of(Purpose::Weights), shape, device) * config.weight_std;
     // One imagined row of each value keeps the bias of a constant column finite.

@@ -6,8 +6,12 @@ mod config;
 mod initial;
 mod optimizer;
 mod presets;
+mod record;
 mod trainer;
+mod update;
 
 pub use config::{Centring, Config, Optimizer, Schedule};
 pub use presets::Preset;
-pub use trainer::{Trainer, TrainerRecord};
+pub use record::{StackRecord, TrainerRecord};
+pub use trainer::Trainer;
+pub use update::StackTrainer;

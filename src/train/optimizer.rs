@@ -3,8 +3,9 @@
 //! Burn's adaptor keys state by random identifiers. An order needs none, so a resumed run cannot
 //! fail to find its state, and equal runs write equal checkpoints.
 
+use burn::optim::decay::WeightDecayConfig;
 use burn::optim::momentum::{MomentumConfig, MomentumState};
-use burn::optim::{AdamState, Sgd, SgdConfig, SgdState, SimpleOptimizer};
+use burn::optim::{AdamConfig, AdamState, Sgd, SgdConfig, SgdState, SimpleOptimizer};
 use burn::prelude::{Backend, Tensor};
 use burn::record::Record;
 
@@ -25,17 +26,23 @@ pub struct DescentRecord<B: Backend> {
 }
 
 impl<B: Backend> Descent<B> {
-    pub fn new(config: &Config, parameter: &Tensor<B, 3>) -> Self {
+    /// `decay` times the parameter is added to its gradient.
+    pub fn new(config: &Config, decay: f64, parameter: &Tensor<B, 3>) -> Self {
+        let decay = (decay > 0.0).then(|| WeightDecayConfig::new(decay as f32));
+        let sgd = SgdConfig::new().with_weight_decay(decay.clone());
         match config.optimizer {
-            Optimizer::Adam => Self::Adam(PiecewiseAdam::new(parameter.dims())),
-            Optimizer::Sgd if config.momentum == 0.0 => Self::Sgd(SgdConfig::new().build(), None),
+            Optimizer::Adam => {
+                let adam = AdamConfig::new().with_epsilon(1e-8).with_weight_decay(decay);
+                Self::Adam(PiecewiseAdam::new(adam.build(), parameter.dims()))
+            }
+            Optimizer::Sgd if config.momentum == 0.0 => Self::Sgd(sgd.build(), None),
             Optimizer::Sgd => {
                 let momentum = MomentumConfig::new()
                     .with_momentum(config.momentum)
                     .with_dampening(config.momentum);
                 // Without a velocity to start from, Burn would leave the first step undamped.
                 let at_rest = SgdState::new(Some(MomentumState::new(parameter.zeros_like())));
-                Self::Sgd(SgdConfig::new().with_momentum(Some(momentum)).build(), Some(at_rest))
+                Self::Sgd(sgd.with_momentum(Some(momentum)).build(), Some(at_rest))
             }
         }
     }
@@ -81,7 +88,7 @@ mod tests {
     /// How far a parameter moves in each of two steps with these gradients, at a rate of one.
     fn steps(config: Config, gradients: [f32; 2]) -> [f32; 2] {
         let zero = Tensor::<Tested, 3>::zeros([1, 1, 1], &Default::default());
-        let mut descent = Descent::new(&config, &zero);
+        let mut descent = Descent::new(&config, 0.0, &zero);
         gradients
             .map(|gradient| -download(descent.step(1.0, zero.clone(), zero.full_like(gradient)))[0])
     }

@@ -1,5 +1,6 @@
 //! The same training on other backends. Draws are the same everywhere, so short runs agree closely.
 
+use clap::ValueEnum;
 use rbm::burn::prelude::Backend;
 use rbm::{Config, Cpu, Estimator, Job, Optimizer, Preset, Rbm, Run, Trainer, flipped_share};
 
@@ -17,21 +18,29 @@ fn disagreement(start: &[f32], first: &[f32], second: &[f32]) -> f32 {
 }
 
 fn trains_like_the_cpu<B: Backend>() {
-    let small =
-        Config { hidden: 12, batch_size: 16, epochs: 10, lr: 0.02, ..Preset::MnistCd0.config() };
-    let persistent = Config {
-        estimator: Estimator::Pcd,
-        optimizer: Optimizer::Sgd,
-        hidden_bias: true,
-        ..small.clone()
-    };
-    for config in [small, persistent] {
+    for &estimator in Estimator::value_variants() {
+        let optimizer =
+            if estimator == Estimator::Belief { Optimizer::Adam } else { Optimizer::Sgd };
+        let config = Config {
+            estimator,
+            optimizer,
+            hidden: 8,
+            rungs: 3,
+            batch_size: 16,
+            epochs: 4,
+            lr: 0.02,
+            weight_std: 0.3,
+            ..Config::default()
+        };
         let cpu = Trainer::<Cpu>::new(config.clone(), bars(), &Default::default()).unwrap();
         let (start, expected) = (weights(&cpu.model()), cpu.fit().unwrap());
         let found = Trainer::<B>::new(config, bars(), &Default::default()).unwrap().fit().unwrap();
         // Rounding can tip a rare draw the other way, but another seed would give about one.
         let share = disagreement(&start, &weights(&expected), &weights(&found));
         assert!(share < 0.05, "{share}");
+        let kl =
+            [expected.evaluate(&bars()), found.evaluate(&bars())].map(|exact| exact.unwrap().kl);
+        assert!((kl[0] - kl[1]).abs() < 0.01, "{kl:?}");
         let [expected, found] =
             [expected.sample(50, 1, 0), found.sample(50, 1, 0)].map(Result::unwrap);
         assert!(flipped_share(&expected, &found).unwrap() < 0.02);
@@ -42,9 +51,10 @@ fn shares_checkpoints_with_the_cpu<B: Backend>() {
     let workspace = Workspace::new();
     let config =
         Config { hidden: 12, batch_size: 16, epochs: 2, lr: 0.02, ..Preset::MnistCd0.config() };
-    let job = Job { data: workspace.path("bars.idx"), test_data: None, config: config.clone() };
-    let (folder, until) =
-        (workspace.path("run"), |epochs| move |job: &mut Job| job.config.epochs = epochs);
+    let job = Job::new(workspace.path("bars.idx"), config.clone());
+    let (folder, until) = (workspace.path("run"), |epochs| {
+        move |job: &mut Job| job.amend(&rbm::toml::toml! { epochs = epochs })
+    });
     Run::<Cpu>::start(&folder, job, false, &Default::default()).unwrap().finish(|_| {}).unwrap();
     Run::<B>::resume(&folder, until(4), &Default::default()).unwrap().finish(|_| {}).unwrap();
     Run::<Cpu>::resume(&folder, until(6), &Default::default()).unwrap().finish(|_| {}).unwrap();

@@ -48,7 +48,14 @@ fn one_thread_and_two_give_the_same_bits() {
 
 #[test]
 fn a_run_extended_in_a_fresh_process_gives_the_same_bits() {
-    for settings in ["--preset mnist-cd0", "--estimator pcd", "--estimator cd --optimizer sgd"] {
+    for settings in [
+        "--preset mnist-cd0",
+        "--estimator pcd",
+        "--estimator cd --optimizer sgd",
+        "--estimator wpcd --chains 7",
+        "--estimator pt --rungs 3 --units spin",
+        "--estimator exact --weight-decay 0.01",
+    ] {
         let (workspace, job) =
             (Workspace::new(), format!("train {settings} {SMALL} --schedule constant"));
         workspace.run(&format!("{job} --epochs 5 --out whole"));

@@ -1,24 +1,13 @@
 //! Training gives good models, by exact likelihood and by the published results.
 
-use rbm::burn::prelude::Backend;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use clap::ValueEnum;
 use rbm::{Config, Cpu, Dataset, Estimator, Optimizer, Preset, Rbm, Trainer, Units};
 use rbm::{energy_coefficient, flipped_share};
 
 use crate::workspace::bars;
-
-/// The mean over the rows, by enumerating every visible state.
-pub fn log_likelihood<B: Backend>(model: &Rbm<B>, data: &Dataset) -> f64 {
-    let columns = data.columns();
-    let all =
-        (0..1 << columns).flat_map(|state| (0..columns).map(move |unit| state >> unit & 1 == 1));
-    let energies = |rows: &Dataset| {
-        let energies = model.free_energy(rows.to_tensor(model.units(), &model.device())).unwrap();
-        Vec::from_iter(energies.into_data().iter::<f64>())
-    };
-    let all = energies(&Dataset::new(&Vec::from_iter(all), columns).unwrap());
-    let log_z = all.iter().map(|energy| (-energy).exp()).sum::<f64>().ln();
-    -energies(data).iter().sum::<f64>() / data.rows() as f64 - log_z
-}
 
 #[test]
 fn each_optimizer_and_type_of_unit_learns_bars_and_stripes() {
@@ -44,7 +33,7 @@ fn each_optimizer_and_type_of_unit_learns_bars_and_stripes() {
             .fit()
             .unwrap();
         // Independent pixels give −11.09, and the data's own distribution −3.38.
-        let found = log_likelihood(&model, &bars());
+        let found = model.evaluate(&bars()).unwrap().log_likelihood;
         assert!(found > -5.0, "{found} with {config:?}");
     }
 }
@@ -94,4 +83,62 @@ fn degenerate_data_trains_to_a_model_that_samples_it() {
         let expected = Dataset::new(&row.repeat(200), 3).unwrap();
         assert!(flipped_share(&expected, &model.sample(200, 5, 0).unwrap()).unwrap() < 0.02);
     }
+}
+
+#[test]
+fn every_estimator_learns_with_awkward_batches_and_chains() {
+    let (thirteen, many) =
+        (Dataset::load("bs3").unwrap().thinned(13), Dataset::load("ls6").unwrap());
+    for &estimator in Estimator::value_variants() {
+        for (data, batch_size, chains, units) in [
+            (&thirteen, 10, None, Units::Binary),
+            (&thirteen.thinned(1), 10, None, Units::Spin),
+            (&thirteen, 1000, Some(50), Units::Spin),
+            (&many, 100, Some(10), Units::Binary),
+        ] {
+            let config = Config {
+                estimator,
+                batch_size,
+                chains,
+                units,
+                hidden: 12,
+                steps: Some(5),
+                rungs: 3,
+                lr: 0.02,
+                weight_std: 0.3,
+                epochs: 400,
+                ..Config::default()
+            };
+            let trainer =
+                Trainer::<Cpu>::new(config.clone(), data.clone(), &Default::default()).unwrap();
+            let [before, after] = [trainer.model(), trainer.fit().unwrap()]
+                .map(|model| model.evaluate(data).unwrap().kl);
+            assert!(after < 0.7 * before, "{before} to {after} with {config:?}");
+        }
+    }
+}
+
+#[test]
+fn trainers_that_share_a_thread_pool_do_not_block_each_other() {
+    let (data, (sender, results)) =
+        (Dataset::load("mnist-test").unwrap().thinned(3000), mpsc::channel());
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
+    for _ in 0..6 {
+        let (data, sender) = (data.clone(), sender.clone());
+        pool.spawn(move || {
+            let config = Config {
+                steps: Some(1),
+                hidden: 130,
+                batch_size: 100,
+                epochs: 1,
+                ..Config::default()
+            };
+            let model =
+                Trainer::<Cpu>::new(config, data, &Default::default()).unwrap().fit().unwrap();
+            sender.send(model.parameters().weight.into_data()).unwrap();
+        });
+    }
+    let weights =
+        [(); 6].map(|()| results.recv_timeout(Duration::from_secs(600)).expect("a deadlock"));
+    assert!(weights.iter().all(|found| *found == weights[0]));
 }

@@ -4,4 +4,5 @@ mod backends;
 mod command_line;
 mod learning;
 mod refusals;
+mod study;
 mod workspace;

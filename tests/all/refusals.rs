@@ -26,7 +26,7 @@ fn bad_settings_and_data_leave_the_old_run_alone_even_with_overwrite() {
         ("--data bars.idx --config nowhere.toml", "nowhere.toml"),
         ("--data bars.idx --hidden 0", "hidden must be"),
         ("--data bars.idx --hidden -1", "--hidden"),
-        ("--data bars.idx --hidden 99999999999", "limit"),
+        ("--data bars.idx --hidden 999999999", "limit"),
         ("--data bars.idx --epochs 0", "epochs must be"),
         ("--data bars.idx --batch-size 0", "batch size must be"),
         ("--data bars.idx --lr -0.1", "lr must be"),
@@ -59,7 +59,7 @@ fn a_resume_names_what_differs() {
     workspace.write("other.idx", other);
     for (flags, cause) in [
         ("--out nowhere", "no checkpoint.rbm"),
-        ("--out run --hidden 3", "hidden = 16, not hidden = 3"),
+        ("--out run --hidden 3", "hidden = 16, not 3"),
         ("--out run --seed 1", "seed = 0"),
         ("--out run --steps 1", "steps = 5"),
         ("--out run --data other.idx", "other.idx is not the data"),

@@ -1,0 +1,271 @@
+//! Exact results, by enumerating every state of the smaller layer.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use burn::prelude::Backend;
+use serde::{Deserialize, Serialize};
+
+use crate::backend::{Link, States, in_pool, ops};
+use crate::data::Dataset;
+use crate::error::{Error, Result};
+use crate::kernel::{BitMatrix, share, spans};
+use crate::model::{Layer, Rbm, Stack};
+
+/// The most fields that an evaluation computes: about a minute's work for two cores.
+const LIMIT: u128 = 1 << 36;
+/// Fields computed at once, which bounds memory.
+const BLOCK: usize = 1 << 19;
+
+/// How probable a model finds some data, exactly. Logarithms are natural.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Evaluation {
+    /// The logarithm of the partition function.
+    pub log_z: f64,
+    /// The mean log-probability of a row.
+    pub log_likelihood: f64,
+    /// The divergence of the model from the rows' own distribution, in which repeats count.
+    pub kl: f64,
+    /// The total probability of the distinct rows.
+    pub probability_sum: f64,
+    /// −Σ p ln p / ln N over the N distinct rows, with p not renormalised, so that 1 is a perfect
+    /// fit to equally frequent rows. It is undefined for one row.
+    pub entropy_percentage: Option<f64>,
+    /// The log-probability of each row.
+    pub log_probabilities: Vec<f64>,
+}
+
+/// The smaller layer of a model, as something to enumerate.
+#[derive(Clone, Copy, Debug)]
+pub struct Enumeration {
+    pub layer: Layer,
+    units: usize,
+    others: usize,
+}
+
+impl Enumeration {
+    pub fn new(visible: usize, hidden: usize) -> Self {
+        let layer = if hidden < visible { Layer::Hidden } else { Layer::Visible };
+        Self { layer, units: visible.min(hidden), others: visible.max(hidden) }
+    }
+
+    /// The fields on the larger layer, over all states of the smaller one.
+    pub fn fields(self) -> u128 {
+        (1 << self.units.min(100)) * self.others as u128
+    }
+
+    /// Refuses to compute more than `limit` fields.
+    pub fn within(self, limit: u128, what: &'static str) -> Result<Self> {
+        let most = (limit / self.others as u128).ilog2() as usize;
+        if self.units > most {
+            return Err(Error::NotEnumerable {
+                what,
+                units: self.units,
+                others: self.others,
+                most,
+            });
+        }
+        Ok(self)
+    }
+
+    /// Refuses a model that is too large to evaluate.
+    pub fn for_evaluation(visible: usize, hidden: usize) -> Result<Self> {
+        Self::new(visible, hidden).within(LIMIT, "exact evaluation")
+    }
+
+    pub fn count(self) -> usize {
+        1 << self.units
+    }
+
+    /// The states with these numbers, in every repeat of the model seen from the enumerated layer.
+    pub fn states<B: Backend>(self, link: &Link<B>, numbers: Range<usize>) -> States<B> {
+        let (repeats, words) =
+            (link.weight.dims()[0], Vec::from_iter(numbers.map(|number| number as u64)));
+        States::from_bits(
+            BitMatrix::from_words(self.units, words.repeat(repeats)),
+            repeats,
+            link.source.levels,
+            &link.weight.device(),
+        )
+    }
+}
+
+/// ln Σ exp x, without overflow.
+fn log_sum_exp(values: impl Iterator<Item = f64> + Clone) -> f64 {
+    let largest = values.clone().fold(f64::NEG_INFINITY, f64::max);
+    largest + values.map(|value| (value - largest).exp()).sum::<f64>().ln()
+}
+
+/// Each repeat's −F for each of the states.
+fn log_weights<B: Backend>(link: &Link<B>, states: States<B>) -> Vec<Vec<f64>> {
+    let rows = states.dims()[1];
+    let energies = ops().download(ops().free_energy(link, &[states]));
+    energies
+        .chunks(rows)
+        .map(|energies| energies.iter().map(|&energy| -f64::from(energy)).collect())
+        .collect()
+}
+
+fn log_partitions<B: Backend>(
+    stack: &Stack<B>,
+    enumeration: Enumeration,
+    block: usize,
+) -> Vec<f64> {
+    const BLOCKS_AT_ONCE: usize = 256;
+    let link = stack.seen_from(enumeration.layer);
+    let work = if ops::<B>().uses_pool() { usize::MAX } else { 0 };
+    let mut sums = vec![f64::NEG_INFINITY; stack.dims()[0]];
+    for batch in spans(enumeration.count(), block * BLOCKS_AT_ONCE) {
+        let parts = share(spans(batch.len(), block).collect(), work, |block| {
+            let states =
+                enumeration.states(&link, batch.start + block.start..batch.start + block.end);
+            Vec::from_iter(
+                log_weights(&link, states)
+                    .iter()
+                    .map(|weights| log_sum_exp(weights.iter().copied())),
+            )
+        });
+        for (repeat, sum) in sums.iter_mut().enumerate() {
+            *sum = log_sum_exp(parts.iter().map(|part| part[repeat]).chain([*sum]));
+        }
+    }
+    sums
+}
+
+/// Evaluates each repeat on data with a column for each visible unit.
+pub fn evaluate<B: Backend>(stack: &Stack<B>, data: &Dataset) -> Result<Vec<Evaluation>> {
+    let [repeats, visible, hidden] = stack.dims();
+    let block = (BLOCK / visible.max(hidden).max(64)).max(1);
+    let log_partitions =
+        log_partitions(stack, Enumeration::for_evaluation(visible, hidden)?, block);
+
+    let (upward, mut weights) = (stack.upward(), vec![Vec::new(); repeats]);
+    for rows in spans(data.rows(), block) {
+        let states = data.states(
+            (0..repeats).flat_map(|_| rows.clone()),
+            repeats,
+            stack.units,
+            &upward.weight.device(),
+        );
+        weights
+            .iter_mut()
+            .zip(log_weights(&upward, states))
+            .for_each(|(all, part)| all.extend(part));
+    }
+    let distinct = distinct_rows(data);
+    Ok(log_partitions
+        .into_iter()
+        .zip(weights)
+        .map(|(log_z, weights)| summarise(log_z, weights, &distinct))
+        .collect())
+}
+
+/// The first place and the share of each distinct row.
+fn distinct_rows(data: &Dataset) -> Vec<(usize, f64)> {
+    let mut found = HashMap::new();
+    for row in 0..data.rows() {
+        found.entry(data.bits.row(row)).or_insert((row, 0usize)).1 += 1;
+    }
+    let mut distinct = Vec::from_iter(
+        found.into_values().map(|(row, count)| (row, count as f64 / data.rows() as f64)),
+    );
+    distinct.sort_unstable_by_key(|&(row, _)| row);
+    distinct
+}
+
+fn summarise(log_z: f64, log_weights: Vec<f64>, distinct: &[(usize, f64)]) -> Evaluation {
+    let log_probabilities = Vec::from_iter(log_weights.into_iter().map(|weight| weight - log_z));
+    let sum = |term: fn(f64, f64) -> f64| {
+        distinct.iter().map(|&(row, share)| term(share, log_probabilities[row])).sum::<f64>()
+    };
+    Evaluation {
+        log_z,
+        log_likelihood: sum(|share, log_p| share * log_p),
+        kl: sum(|share, log_p| share * (share.ln() - log_p)),
+        probability_sum: sum(|_, log_p| log_p.exp()),
+        entropy_percentage: (distinct.len() > 1)
+            .then(|| -sum(|_, log_p| log_p.exp() * log_p) / (distinct.len() as f64).ln()),
+        log_probabilities,
+    }
+}
+
+impl<B: Backend> Rbm<B> {
+    /// Says whether the model is small enough to [`evaluate`](Self::evaluate).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotEnumerable`] if 2ⁿ × m is past 2³⁶, for layers of n ≤ m units.
+    pub fn check_enumerable(&self) -> Result<()> {
+        Enumeration::for_evaluation(self.visible(), self.hidden()).map(drop)
+    }
+
+    /// The exact likelihood of `data`, by enumerating the smaller layer. Its `log_z` is that of the
+    /// [folded](crate::Parameters::folded) model, so a model and its export agree.
+    ///
+    /// # Errors
+    ///
+    /// If the data does not fit the model, or the model is [too large](Self::check_enumerable).
+    pub fn evaluate(&self, data: &Dataset) -> Result<Evaluation> {
+        self.check_enumerable()?;
+        self.check_columns(data)?;
+        let folded = Self::new(self.parameters().folded())?;
+        Ok(in_pool::<B, _>(|| evaluate(&folded.stack, data))?.remove(0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use burn::prelude::Tensor;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::Parameters;
+    use crate::testing::*;
+    use crate::unit::Units;
+
+    proptest! {
+        #![proptest_config(cases(24))]
+
+        #[test]
+        fn every_figure_matches_its_definition_with_repeated_rows(hidden in 1..8usize, units in 0..2usize, seed: u64) {
+            let (model, states) = (random_model::<Tested>(UNITS[units], 4, hidden, 1.5, seed), [3, 9, 3, 3, 0]);
+            let (found, p) = (model.evaluate(&rows(states, 4)).unwrap(), Enumerated::new(&model).distribution());
+            let folded = Enumerated::new(&Rbm::new(model.parameters().folded()).unwrap());
+            let pairs = [
+                (found.log_z, (0..16).map(|state| (-folded.free_energy(state)).exp()).sum::<f64>().ln()),
+                (found.log_likelihood, states.map(|state| p[state].ln()).iter().sum::<f64>() / 5.0),
+                (found.kl, 0.6 * (0.6 / p[3]).ln() + 0.2 * (0.2 / p[9]).ln() + 0.2 * (0.2 / p[0]).ln()),
+                (found.probability_sum, p[3] + p[9] + p[0]),
+                (found.entropy_percentage.unwrap(), -[3, 9, 0].map(|state| p[state] * p[state].ln()).iter().sum::<f64>() / 3f64.ln()),
+                (found.log_probabilities[1], p[9].ln()),
+            ];
+            prop_assert!(pairs.iter().all(|(found, expected)| (found - expected).abs() < 2e-5), "{pairs:?}");
+        }
+    }
+
+    #[test]
+    fn many_blocks_of_huge_energies_sum_to_the_closed_form() {
+        // Without weights, Z is a product over the units.
+        let parameters =
+            Parameters::<Tested>::new(Units::Binary, Tensor::zeros([100, 22], &Default::default()));
+        let model = Rbm::new(Parameters {
+            visible_bias: parameters.visible_bias.full_like(50.0),
+            ..parameters
+        })
+        .unwrap();
+        let found = model.evaluate(&Dataset::new(&[true; 100], 100).unwrap()).unwrap();
+        assert!((found.log_z - (5000.0 + 22.0 * 2f64.ln())).abs() < 1e-3, "{}", found.log_z);
+        assert!(found.kl.abs() < 1e-3 && found.entropy_percentage.is_none());
+    }
+
+    #[test]
+    fn the_limit_is_where_the_docs_put_it() {
+        assert!(Enumeration::for_evaluation(784, 26).is_ok());
+        assert!(matches!(
+            Enumeration::for_evaluation(784, 27),
+            Err(Error::NotEnumerable { most: 26, .. })
+        ));
+        assert!(Enumeration::for_evaluation(100_000, 2000).is_err());
+    }
+}

@@ -1,0 +1,51 @@
+//! Settings as TOML keys, which is how presets, files and flags are laid over each other.
+
+use std::fs;
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use toml::Table;
+
+use crate::error::{Error, Result};
+
+/// Reads a TOML file of settings, for [`Job::amend`](crate::Job::amend) or a [`Plan`](crate::Plan).
+///
+/// # Errors
+///
+/// If the file cannot be read or is not TOML.
+pub fn read_settings(path: impl AsRef<Path>) -> Result<Table> {
+    let path = path.as_ref();
+    let text = fs::read_to_string(path).map_err(Error::read(path))?;
+    text.parse().map_err(|error: toml::de::Error| Error::format(path, error.to_string().trim_end()))
+}
+
+/// The name by which files and the command line know a value, such as an [`Estimator`](crate::Estimator).
+pub fn name(value: impl clap::ValueEnum) -> String {
+    value.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
+}
+
+pub(crate) fn to_table(settings: &impl Serialize) -> Result<Table> {
+    Table::try_from(settings).map_err(|error| {
+        Error::setting("the settings", format!("cannot be written as TOML: {error}"))
+    })
+}
+
+/// Changes the fields that `changes` names, one at a time so that an error can name its key.
+pub(crate) fn amend<T: Serialize + DeserializeOwned>(
+    settings: &mut T,
+    changes: &Table,
+) -> Result<()> {
+    for (key, value) in changes {
+        let refuse = |problem: &str| Error::Key { key: key.clone(), problem: problem.into() };
+        let mut table = to_table(settings)?;
+        table.insert(key.clone(), value.clone());
+        *settings = table.try_into().map_err(|error: toml::de::Error| refuse(error.message()))?;
+        if !to_table(settings)?.contains_key(key) {
+            return Err(refuse(
+                "there is no such setting; keys are the flags' names, with underscores",
+            ));
+        }
+    }
+    Ok(())
+}

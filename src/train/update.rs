@@ -1,0 +1,269 @@
+//! The update that all training goes through, for any number of independent repeats at once.
+
+use std::ops::Range;
+
+use burn::prelude::{Backend, Tensor};
+use burn_autodiff::Autodiff;
+
+use super::batches::Batches;
+use super::optimizer::Descent;
+use super::{Config, initial};
+use crate::backend::{Gaussian, States, ops, upload};
+use crate::data::Dataset;
+use crate::error::Result;
+use crate::estimator::{Batch, Chains, Diagnostics, Estimator, Tally, exact_phase};
+use crate::model::{Phase, Stack};
+use crate::rng::{Key, Purpose};
+
+pub struct StackTrainer<B: Backend> {
+    pub stack: Stack<B>,
+    pub(super) config: Config,
+    pub(super) data: Dataset,
+    pub(super) data_mean: Tensor<B, 3>,
+    pub(super) chains: Chains<B>,
+    /// One for each learned parameter.
+    pub(super) descents: Vec<Descent<B>>,
+    /// With the seed, this is the whole random state.
+    pub(super) updates: usize,
+    batches: Batches,
+    /// The states of a batch that is all of the data, made once.
+    full_batch: Option<States<B>>,
+    key: Key,
+}
+
+impl<B: Backend> StackTrainer<B> {
+    /// New models with these repeat numbers. A repeat's draws depend on its number, not its company.
+    pub fn new(
+        config: Config,
+        data: Dataset,
+        repeats: Range<usize>,
+        device: &B::Device,
+    ) -> Result<Self> {
+        config.check(&data)?;
+        let (key, units, repeats) =
+            (Key::new(config.seed).skip_repeats(repeats.start), config.units, repeats.len());
+        let frequencies = data.frequencies();
+        let data_mean = upload::<B>(
+            frequencies.iter().map(|&on| units.mean(on)).collect(),
+            [1, 1, data.columns()],
+            device,
+        );
+        let batches = Batches::new(data.rows(), config.batch_size, repeats, key);
+        let is_belief = config.estimator == Estimator::Belief;
+        let chains = Chains {
+            estimator: config.estimator,
+            count: config.chains.or(is_belief.then_some(batches.size())),
+            rungs: config.ladder_length(),
+            belief: is_belief.then(|| Gaussian {
+                mean: data_mean.clone(),
+                root: data.covariance_root(units, device),
+            }),
+            stopped: Vec::new(),
+            tally: Tally::default(),
+        };
+        let stack = initial::stack(&config, data.rows(), &frequencies, repeats, key, device);
+        // The weights come first, and they alone decay.
+        let decays = [config.weight_decay, 0.0, 0.0];
+        let descents = stack
+            .learned()
+            .zip(decays)
+            .map(|(param, decay)| Descent::new(&config, decay, param))
+            .collect();
+        let full_batch = (batches.per_epoch() == 1).then(|| {
+            data.states((0..repeats).flat_map(|_| 0..data.rows()), repeats, units, device)
+        });
+        Ok(Self {
+            stack,
+            config,
+            data,
+            data_mean,
+            chains,
+            descents,
+            updates: 0,
+            batches,
+            full_batch,
+            key: key.of(Purpose::Update),
+        })
+    }
+
+    pub fn update(&mut self) {
+        let batch = self.next_batch();
+        let negative = self.chains.negative_phase(&self.stack, &batch);
+        let (gradients, rate) =
+            (self.gradients(batch.states, negative), self.config.learning_rate(self.share_done()));
+        for ((param, descent), gradient) in
+            self.stack.learned_mut().zip(&mut self.descents).zip(gradients)
+        {
+            *param = param.clone().map(|tensor| descent.step(rate, tensor, gradient));
+        }
+        self.updates += 1;
+    }
+
+    fn next_batch(&mut self) -> Batch<B> {
+        let states = self.full_batch.clone().unwrap_or_else(|| {
+            self.data.states(
+                self.batches.rows(self.updates),
+                self.stack.dims()[0],
+                self.config.units,
+                &self.data_mean.device(),
+            )
+        });
+        Batch {
+            states,
+            sweeps: self.config.sweeps_at(self.share_done()),
+            key: self.key.at(self.updates as u64),
+        }
+    }
+
+    /// The gradient of each learned parameter, by Burn's autodiff of the free-energy difference.
+    fn gradients(&self, data: States<B>, negative: Phase<B>) -> Vec<Tensor<B, 3>> {
+        let tracked = self.stack.convert(Tensor::<Autodiff<B>, 3>::from_inner);
+        let [positive, negative] =
+            [Phase::uniform(data), negative].map(|Phase { layer, states, weights }| Phase {
+                layer,
+                states: States::from_inner(states),
+                weights,
+            });
+        let mut gradients = tracked.loss(positive, negative).backward();
+        tracked
+            .learned()
+            .map(|param| {
+                param.grad_remove(&mut gradients).expect("the loss depends on every parameter")
+            })
+            .collect()
+    }
+
+    /// For each learned parameter and each repeat, the cosine between the next update's gradient
+    /// and the exact one. Training is not disturbed.
+    pub fn cosines(&mut self) -> Vec<Vec<f64>> {
+        let (batch, repeats) = (self.next_batch(), self.stack.dims()[0]);
+        let phases =
+            [self.chains.clone().negative_phase(&self.stack, &batch), exact_phase(&self.stack)];
+        let [estimated, exact] = phases.map(|negative| {
+            self.gradients(batch.states.clone(), negative)
+                .into_iter()
+                .map(|gradient| ops().download(gradient))
+        });
+        let each_repeat = |(a, b): (Vec<f32>, Vec<f32>)| {
+            a.chunks(a.len() / repeats)
+                .zip(b.chunks(b.len() / repeats))
+                .map(|(a, b)| cosine(a, b))
+                .collect()
+        };
+        estimated.zip(exact).map(each_repeat).collect()
+    }
+
+    pub fn take_diagnostics(&mut self) -> Vec<Diagnostics> {
+        self.chains.tally.take(self.config.estimator, self.stack.dims()[0])
+    }
+
+    pub fn updates_per_epoch(&self) -> usize {
+        self.batches.per_epoch()
+    }
+
+    pub(super) fn total_updates(&self) -> usize {
+        self.config.epochs * self.updates_per_epoch()
+    }
+
+    fn share_done(&self) -> f64 {
+        self.updates as f64 / self.total_updates() as f64
+    }
+}
+
+/// The thesis's equation 40, smoothed so that it is defined for a zero gradient.
+fn cosine(a: &[f32], b: &[f32]) -> f64 {
+    const SMOOTHING: f64 = 1e-12;
+    let dot = |a: &[f32], b: &[f32]| {
+        a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum::<f64>()
+    };
+    (dot(a, b) + SMOOTHING) / ((dot(a, a) * dot(b, b)).sqrt() + SMOOTHING)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::ValueEnum;
+
+    use super::*;
+    use crate::backend::download;
+    use crate::testing::{Tested, Untuned, assert_close};
+    use crate::train::Optimizer;
+
+    fn trainer<B: Backend>(config: &Config, repeats: Range<usize>) -> StackTrainer<B> {
+        StackTrainer::new(
+            config.clone(),
+            Dataset::load("bs3").unwrap(),
+            repeats,
+            &Default::default(),
+        )
+        .unwrap()
+    }
+
+    #[test]
+    fn a_repeat_trains_alone_as_it_does_in_company() {
+        fn check<B: Backend>(config: &Config) {
+            let [alone, stack] = [2..3, 0..4].map(|repeats| {
+                let mut trainer = trainer::<B>(config, repeats);
+                (0..6).for_each(|_| trainer.update());
+                download(trainer.stack.weight.val())
+            });
+            let stack = Vec::from_iter(stack.chunks(alone.len()));
+            assert_close(stack[2], &alone, 1e-5);
+            assert!(stack[1] != stack[2]);
+        }
+        for &estimator in Estimator::value_variants() {
+            for (hidden, batch_size, chains) in [(5, 14, None), (70, 6, Some(4))] {
+                let config = Config {
+                    estimator,
+                    hidden,
+                    batch_size,
+                    chains,
+                    rungs: 3,
+                    optimizer: Optimizer::Sgd,
+                    lr: 0.5,
+                    weight_std: 0.5,
+                    ..Config::default()
+                };
+                check::<Tested>(&config);
+                check::<Untuned>(&config);
+            }
+        }
+    }
+
+    #[test]
+    fn decay_shrinks_the_weights_and_leaves_the_biases() {
+        let [plain, decayed] = [0.0, 0.25].map(|weight_decay| {
+            let config = Config {
+                optimizer: Optimizer::Sgd,
+                momentum: 0.0,
+                lr: 0.5,
+                weight_std: 1.0,
+                weight_decay,
+                ..Config::default()
+            };
+            let mut trainer = trainer::<Tested>(&config, 0..1);
+            let before = trainer.stack.weight.val();
+            trainer.update();
+            (before, trainer.stack.weight.val(), download(trainer.stack.visible_bias.val()))
+        });
+        assert_close(&download(plain.1 - decayed.1), &download(plain.0 * 0.125), 1e-5);
+        assert_eq!(plain.2, decayed.2);
+    }
+
+    #[test]
+    fn cosines_approach_one_as_the_estimate_improves() {
+        let weight_cosine = |estimator, chains, steps| {
+            let config = Config {
+                estimator,
+                chains: Some(chains),
+                steps: Some(steps),
+                hidden: 6,
+                weight_std: 1.0,
+                ..Config::default()
+            };
+            trainer::<Tested>(&config, 0..1).cosines()[0][0]
+        };
+        assert!((weight_cosine(Estimator::Exact, 1, 0) - 1.0).abs() < 1e-9);
+        assert!(weight_cosine(Estimator::Cd, 20_000, 30) > 0.995);
+        assert!(weight_cosine(Estimator::Cd, 1, 1) < 0.9);
+    }
+}
