@@ -2,7 +2,7 @@
 
     pip install -r benches/requirements.txt
     cargo build --release
-    python benches/compare.py cd0 pcd gibbs
+    python benches/compare.py cd0 pcd gibbs study-bs3 study-ls5
 
 rbm's time is that of whole commands, from start-up to the last file, divided by the work in them.
 The peers' times are medians of warm calls, with no loading, metrics or saving.
@@ -32,6 +32,8 @@ def jobs(epochs: int) -> dict[str, tuple[str, float]]:
         "cd0": (f"train --preset mnist-cd0 --epochs {epochs} --out run", epochs * 60_000 / 1024),
         "pcd": (f"train {PCD} {PLAIN} --weight-std 0.1 --epochs {epochs} --out run", epochs),
         "gibbs": ("sample random.safetensors --count 1000 --steps 1000 --out samples.npy", 1000),
+        "study-bs3": ("study --data bs3 --estimator cd --epochs 50000 --out study", 50_000),
+        "study-ls5": ("study --data ls5 --estimator cd --epochs 10000 --out study", 10_000),
     }
 
 
@@ -73,7 +75,7 @@ def main() -> None:
             for _ in range(options.rounds)
         ]
         medians = {name: statistics.median(row[name] for row in rounds) for name in rounds[0]}
-        times = ", ".join(f"{name} {1000 * seconds:.2f} ms" for name, seconds in medians.items())
+        times = ", ".join(f"{name} {1000 * seconds:.3g} ms" for name, seconds in medians.items())
         ours = medians.pop("rbm")
         print(
             f"{job}: {times}; {min(medians.values()) / ours:.2f} times the fastest peer", flush=True

@@ -12,6 +12,7 @@ import gzip
 import json
 import time
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ import jax.numpy as jnp
 import numpy as np
 import torch
 from jax.nn import sigmoid
+from jax.scipy.special import ndtri
 
 Array = Any
 Timings = dict[str, float]
@@ -175,7 +177,47 @@ def gibbs() -> Timings:
     return {"jax": seconds(lambda: run(*inputs), 3) / 50}
 
 
-JOBS: dict[str, Callable[[], Timings]] = {"cd0": cd0, "pcd": pcd, "gibbs": gibbs}
+def bars_and_stripes(side: int) -> Array:
+    bars = [np.tile(lines, (side, 1)) for lines in product((0, 1), repeat=side)]
+    return np.unique([image.ravel() for bar in bars for image in (bar, bar.T)], axis=0)
+
+
+def labelled_shifter(bits: int) -> Array:
+    return [
+        [*pattern, *np.roll(pattern, 1 - label), *np.eye(3)[label]]
+        for pattern in product((0, 1), repeat=bits)
+        for label in range(3)
+    ]
+
+
+def study(rows: Array) -> Timings:
+    """One full-batch CD-1 epoch with momentum, for all of 30 repeats, with 3 V hidden units."""
+    data, epochs = jnp.array(np.array(rows, "f4")), 1000
+    visible = data.shape[1]
+
+    def update(state: Array, key: Array) -> Array:
+        (w, a, b), velocity = state
+        g = gradient(data, sweep(key, data, w, a, b), w, b)
+        velocity = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, velocity, g)
+        return (jax.tree.map(lambda p, m: p + 0.01 * m, (w, a, b), velocity), velocity), None
+
+    def repeat(key: Array) -> Array:
+        w = ndtri(uniform(key, (visible, 3 * visible)))
+        start = (w, jnp.zeros(visible), jnp.zeros(3 * visible))
+        state = (start, jax.tree.map(jnp.zeros_like, start))
+        return jax.lax.scan(update, state, split(key, epochs))[0]
+
+    run, k = jax.jit(jax.vmap(repeat)), keys(30)
+    return {"jax": seconds(lambda: run(k), 3) / epochs}
+
+
+JOBS: dict[str, Callable[[], Timings]] = {
+    "cd0": cd0,
+    "pcd": pcd,
+    "gibbs": gibbs,
+    "study-bs3": lambda: study(bars_and_stripes(3)),
+    "study-ls5": lambda: study(labelled_shifter(5)),
+}
 CUDA_JOBS: dict[str, Callable[[], Timings]] = {
     "cd0": lambda: {"torch": cd0_with_torch("cuda", 200, 5)},
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use toml::Table;
+use toml::{Table, Value};
 
 use crate::error::{Error, Result};
 
@@ -17,7 +17,30 @@ use crate::error::{Error, Result};
 pub fn read_settings(path: impl AsRef<Path>) -> Result<Table> {
     let path = path.as_ref();
     let text = fs::read_to_string(path).map_err(Error::read(path))?;
-    text.parse().map_err(|error: toml::de::Error| Error::format(path, error.to_string().trim_end()))
+    let table = text
+        .parse()
+        .map_err(|error: toml::de::Error| Error::format(path, error.to_string().trim_end()))?;
+    Ok(in_lower_case(table))
+}
+
+/// Keys and names mean the same in any letter case, as they do in flags. Paths of data do not.
+fn in_lower_case(table: Table) -> Table {
+    fn lower(value: Value, is_path: bool) -> Value {
+        match value {
+            Value::String(name) if !is_path => name.to_lowercase().into(),
+            Value::Array(values) => {
+                Vec::from_iter(values.into_iter().map(|value| lower(value, is_path))).into()
+            }
+            Value::Table(table) => in_lower_case(table).into(),
+            other => other,
+        }
+    }
+    let entry = |(key, value): (String, Value)| {
+        let key = key.to_lowercase().replace('-', "_");
+        let is_path = ["data", "test_data"].contains(&key.as_str());
+        (key, lower(value, is_path))
+    };
+    table.into_iter().map(entry).collect()
 }
 
 /// The name by which files and the command line know a value, such as an [`Estimator`](crate::Estimator).

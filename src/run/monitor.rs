@@ -10,8 +10,8 @@ use crate::eval::{Enumeration, energy_coefficient, flipped_share};
 use crate::train::Trainer;
 
 const TEST_ROWS: usize = 2000;
-/// The most fields that the likelihood may cost at each measurement: enough for 784 × 16.
-const QUICK: u128 = 1 << 26;
+/// Fields that the likelihood may always cost at a measurement: a few milliseconds' worth.
+const QUICK: u128 = 1 << 22;
 
 /// How well the model fits the test data after an epoch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,7 +49,11 @@ impl Monitor {
         let samples = model.sample(count, sweeps, seed)?;
         let flipped = flipped_share(&self.test_rows, &model.gibbs(&self.test_rows, 1, seed)?)?;
         let energy_coefficient = energy_coefficient(&self.test_rows, &samples)?;
-        let is_quick = Enumeration::new(model.visible(), model.hidden()).fields() <= QUICK;
+        // On more data it may cost as much as a few sweeps over all of it.
+        let sweep = trainer.data().rows() as u128 * (model.visible() + model.hidden()) as u128;
+        let is_quick = Enumeration::new(model.visible(), model.hidden()).fields()
+            <= QUICK.max(2 * sweep)
+            && model.check_enumerable().is_ok();
         let log_likelihood = is_quick
             .then(|| model.evaluate(&self.test_rows))
             .transpose()?

@@ -96,10 +96,18 @@ fn a_running_job_keeps_others_out_and_resumes_to_the_same_bits_when_killed() {
 fn flags_override_the_file_which_overrides_the_preset() {
     let workspace = Workspace::new();
     workspace
-        .write("settings.toml", "data = 'bars.idx'\nhidden = 5\nepochs = 9\nlr = 1\nseed = 3\n");
+        .write("settings.toml", "data = 'bars.idx'\nhidden = 5\nepochs = 9\nLR = 1\nseed = 3\nbatch-size = 7\noptimizer = 'SGD'\n");
     workspace.run("train --preset mnist-cd0 --config settings.toml --epochs 2 --out first");
     let saved = workspace.text("first/config.toml");
-    for line in ["units = \"spin\"", "hidden = 5", "lr = 1.0", "seed = 3", "epochs = 2"] {
+    for line in [
+        "units = \"spin\"",
+        "hidden = 5",
+        "lr = 1.0",
+        "seed = 3",
+        "epochs = 2",
+        "batch_size = 7",
+        "optimizer = \"sgd\"",
+    ] {
         assert!(saved.lines().any(|saved| saved == line), "{saved}");
     }
     workspace.run("train --config first/config.toml --out second");

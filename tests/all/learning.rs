@@ -87,8 +87,10 @@ fn degenerate_data_trains_to_a_model_that_samples_it() {
 
 #[test]
 fn every_estimator_learns_with_awkward_batches_and_chains() {
-    let (thirteen, many) =
-        (Dataset::load("bs3").unwrap().thinned(13), Dataset::new(&Vec::from_iter(bars().iter().flatten()).repeat(4), 16).unwrap());
+    let (thirteen, many) = (
+        Dataset::load("bs3").unwrap().thinned(13),
+        Dataset::new(&Vec::from_iter(bars().iter().flatten()).repeat(4), 16).unwrap(),
+    );
     for &estimator in Estimator::value_variants() {
         for (data, batch_size, chains, units) in [
             (&thirteen, 10, None, Units::Binary),
