@@ -31,7 +31,8 @@ fn page(results: &[CellResult], planned: usize) -> io::Result<Markup> {
                 h1 { "RBM study" }
                 p {
                     (results.len()) " of " (planned) " cells are finished. Figures are exact, in nats, on the training data. "
-                    "Tables give the mean over repeats, with the standard deviation in brackets, and plots give the mean."
+                    "Tables give the mean over repeats, with the standard deviation in brackets, and plots give the mean. "
+                    "Probabilities below a tenth of an equal share are drawn at that level."
                 }
                 @for results in results.chunk_by(|a, b| a.cell.data_name == b.cell.data_name) { (section(results)?) }
             }
@@ -79,17 +80,16 @@ fn charts(results: &[CellResult]) -> Vec<Chart> {
     };
     let by_row = |result: &CellResult| {
         let rows = result.cell.data.rows();
-        let point = |row: usize| {
-            (
-                row as f64 + 1.0,
-                result.mean(|outcome| outcome.evaluation.log_probabilities[row].exp()),
-            )
-        };
+        let mean =
+            |row: usize| result.mean(|outcome| outcome.evaluation.log_probabilities[row].exp());
+        // One collapsed model would otherwise flatten the rest.
+        let point = |row: usize| (row as f64 + 1.0, mean(row).max(0.1 / rows as f64));
         (0..rows).step_by(rows.div_ceil(ROWS_SHOWN)).map(point).collect()
     };
     let mut charts = vec![
         by_epoch("KL divergence", &|outcome| Some(&outcome.kl)).logarithmic(),
-        Chart::new("Final probability of each row", "Row", results.iter().map(by_row).collect()),
+        Chart::new("Final probability of each row", "Row", results.iter().map(by_row).collect())
+            .logarithmic(),
     ];
     let measured = results.iter().map(|result| result.repeats[0].cosines.len()).max().unwrap_or(0);
     let titles = [

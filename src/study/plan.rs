@@ -34,7 +34,7 @@ pub enum StudyPreset {
     Early,
     /// Each parameter's cosine similarity to the exact gradient: Figures 44 to 46
     Cosine,
-    /// A recipe that more than halves the thesis's best KL on every set
+    /// A recipe that halves the thesis's best KL on every set
     Tuned,
 }
 
