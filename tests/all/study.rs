@@ -200,3 +200,17 @@ fn the_thesiss_protocol_gives_the_reference_kl_on_bs3() {
     );
     assert!((mean - 0.137).abs() < 4.0 * error, "{mean}");
 }
+
+/// The fixtures were written by the first format, and the figures are what they gave then.
+#[test]
+fn checkpoints_of_format_1_still_evaluate_and_resume() {
+    for (name, kl) in [("pt-adam", 3.5992), ("belief-sgd", 3.5586)] {
+        let (workspace, fixture) = (
+            Workspace::new(),
+            format!("{}/tests/fixtures/format-1-{name}.rbm", env!("CARGO_MANIFEST_DIR")),
+        );
+        fs::copy(fixture, workspace.path("checkpoint.rbm")).unwrap();
+        assert!((evaluation(&workspace, ".")["kl"].as_f64().unwrap() - kl).abs() < 1e-3);
+        assert!(workspace.run("train --out . --resume --epochs 3")[1].contains("after epoch 2"));
+    }
+}
