@@ -48,7 +48,7 @@ pub enum Error {
     /// A resumed run was given data or settings other than its own.
     #[error("cannot resume: {0}")]
     Resume(String),
-    /// The parameters stopped being finite.
+    /// The parameters grew past 10¹⁵, or stopped being numbers.
     #[error("training diverged by epoch {epoch}; try a smaller learning rate")]
     Diverged { epoch: usize },
 }

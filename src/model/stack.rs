@@ -115,8 +115,10 @@ impl<B: Backend> Stack<B> {
         }
     }
 
-    pub fn is_finite(&self) -> bool {
+    /// Whether every parameter is a number small enough that no sum of them, or of their squares,
+    /// overflows.
+    pub fn is_bounded(&self) -> bool {
         self.learned()
-            .all(|param| ops().download(param.val()).iter().all(|value| value.is_finite()))
+            .all(|param| ops().download(param.val()).iter().all(|value| value.abs() < 1e15))
     }
 }

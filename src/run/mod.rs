@@ -199,7 +199,7 @@ impl<B: Backend> Run<B> {
     }
 
     fn save(&self) -> Result<()> {
-        self.trainer.check_finite()?;
+        self.trainer.check_bounded()?;
         let (trainer, best) =
             (TrainerRecord::new(&self.trainer.inner), self.best.as_ref().map(StackRecord::new));
         Checkpoint { notes: self.notes.clone(), trainer, best }

@@ -42,7 +42,7 @@ impl Monitor {
 
     /// Every epoch uses the same draws, so a change in the metrics is a change in the model.
     pub fn measure<B: Backend>(&self, trainer: &mut Trainer<B>) -> Result<Metrics> {
-        trainer.check_finite()?;
+        trainer.check_bounded()?;
         let (model, epoch, seed) = (trainer.model(), trainer.epoch(), trainer.config().seed);
         // Without belief generation a sample takes many sweeps, so there are fewer.
         let (count, sweeps) = if model.belief().is_some() { (TEST_ROWS, 0) } else { (250, 32) };

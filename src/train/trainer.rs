@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::estimator::Diagnostics;
 use crate::model::Rbm;
 
-/// Updates between looks at whether the parameters are still finite.
+/// Updates between looks at whether the parameters have run away.
 const CHECK_INTERVAL: usize = 128;
 
 /// Trains a model in memory, on any Burn backend. [`Run`](crate::Run) adds checkpoints and reports.
@@ -33,7 +33,7 @@ impl<B: Backend> Trainer<B> {
     ///
     /// # Errors
     ///
-    /// [`Error::Diverged`] if the parameters stop being finite.
+    /// [`Error::Diverged`] if the parameters run away.
     pub fn fit(mut self) -> Result<Rbm<B>> {
         in_pool::<B, _>(|| {
             while !self.is_finished() {
@@ -47,13 +47,13 @@ impl<B: Backend> Trainer<B> {
     ///
     /// # Errors
     ///
-    /// [`Error::Diverged`] soon after the parameters stop being finite, and at the last update.
+    /// [`Error::Diverged`] soon after the parameters run away, and at the last update.
     pub fn update(&mut self) -> Result<()> {
         if !self.is_finished() {
             in_pool::<B, _>(|| self.inner.update());
         }
         if self.is_finished() || self.updates().is_multiple_of(CHECK_INTERVAL) {
-            self.check_finite()
+            self.check_bounded()
         } else {
             Ok(())
         }
@@ -105,8 +105,8 @@ impl<B: Backend> Trainer<B> {
         self.updates().is_multiple_of(self.inner.updates_per_epoch())
     }
 
-    pub(crate) fn check_finite(&self) -> Result<()> {
+    pub(crate) fn check_bounded(&self) -> Result<()> {
         let epoch = self.updates().div_ceil(self.inner.updates_per_epoch());
-        self.inner.stack.is_finite().then_some(()).ok_or(Error::Diverged { epoch })
+        self.inner.stack.is_bounded().then_some(()).ok_or(Error::Diverged { epoch })
     }
 }

@@ -182,3 +182,17 @@ fn a_model_from_another_tool_is_binary_and_samples_as_it_should() {
     workspace.run("sample model.safetensors --count 2 --out samples.csv");
     assert_eq!(workspace.text("samples.csv"), "1,0,1\n1,0,1\n");
 }
+
+/// The fixtures were written by the first format, and the figures are what they gave then.
+#[test]
+fn checkpoints_of_format_1_still_evaluate_and_resume() {
+    for (name, kl) in [("pt-adam", 3.5992), ("belief-sgd", 3.5586)] {
+        let (workspace, fixture) = (
+            Workspace::new(),
+            format!("{}/tests/fixtures/format-1-{name}.rbm", env!("CARGO_MANIFEST_DIR")),
+        );
+        std::fs::copy(fixture, workspace.path("checkpoint.rbm")).unwrap();
+        assert!((workspace.evaluation(".")["kl"].as_f64().unwrap() - kl).abs() < 1e-3);
+        assert!(workspace.run("train --out . --resume --epochs 3")[1].contains("after epoch 2"));
+    }
+}

@@ -132,6 +132,17 @@ fn bad_requests_for_output_are_refused() {
     workspace.assert_same("saved", "run/checkpoint.rbm");
 }
 
+#[test]
+fn a_run_that_diverges_says_so_and_keeps_a_usable_checkpoint() {
+    let workspace = Workspace::new();
+    for batch_size in [1, 14] {
+        let job = "train --data bs3 --optimizer sgd --lr 1000 --weight-decay 1000";
+        workspace
+            .refuses(&format!("{job} --batch-size {batch_size} --out run --overwrite"), "diverged");
+        workspace.run("eval run");
+    }
+}
+
 #[cfg(not(feature = "cuda"))]
 #[test]
 fn a_backend_that_is_not_compiled_in_names_its_feature() {

@@ -20,10 +20,6 @@ fn number(row: &HashMap<String, String>, column: &str) -> f64 {
     row[column].parse().unwrap()
 }
 
-fn evaluation(workspace: &Workspace, arguments: &str) -> HashMap<String, serde_json::Value> {
-    serde_json::from_str(&workspace.run(&format!("eval {arguments} --json"))[0]).unwrap()
-}
-
 #[test]
 fn a_model_without_parameters_finds_every_row_equally_probable() {
     let workspace = Workspace::new();
@@ -34,7 +30,7 @@ fn a_model_without_parameters_finds_every_row_equally_probable() {
     ];
     workspace.write("flat.safetensors", foreign_model(&tensors));
     let (found, bit) = (
-        evaluation(&workspace, "flat.safetensors --data bs3 --method exact --out rows.csv"),
+        workspace.evaluation("flat.safetensors --data bs3 --method exact --out rows.csv"),
         2f64.ln(),
     );
     for (key, expected) in [
@@ -64,8 +60,8 @@ fn a_centred_run_and_its_export_evaluate_alike() {
     workspace.run(&format!("train {SMALL} --epochs 20 --lr 0.05 --out run"));
     workspace.run("export run --out model.safetensors");
     assert_eq!(
-        evaluation(&workspace, "run"),
-        evaluation(&workspace, "model.safetensors --data bars.idx")
+        workspace.evaluation("run"),
+        workspace.evaluation("model.safetensors --data bars.idx")
     );
 }
 
@@ -81,7 +77,7 @@ fn early_stopping_keeps_the_best_model_also_across_a_resume() {
     let waited = number(history.last().unwrap(), "epoch") - number(best, "epoch");
     assert!((30.0..40.0).contains(&waited), "{waited}");
     assert_eq!(
-        evaluation(&workspace, "whole")["log_likelihood"].as_f64().unwrap() as f32,
+        workspace.evaluation("whole")["log_likelihood"].as_f64().unwrap() as f32,
         score(best) as f32
     );
 
@@ -140,7 +136,7 @@ fn a_studys_first_repeat_is_the_run_with_the_same_settings() {
     workspace.run(&format!("train {settings} --optimizer sgd --centring none --bias-from-data false --weight-std 1 --schedule constant --out run"));
     let (studied, trained) = (
         number(&table(&workspace, "study/results.csv")[0], "kl"),
-        &evaluation(&workspace, "run")["kl"],
+        &workspace.evaluation("run")["kl"],
     );
     assert!((studied - trained.as_f64().unwrap()).abs() < 1e-9);
 }
@@ -199,18 +195,4 @@ fn the_thesiss_protocol_gives_the_reference_kl_on_bs3() {
         0.003 * (1.0 / 6.0 + 1.0 / 2.0f64).sqrt(),
     );
     assert!((mean - 0.137).abs() < 4.0 * error, "{mean}");
-}
-
-/// The fixtures were written by the first format, and the figures are what they gave then.
-#[test]
-fn checkpoints_of_format_1_still_evaluate_and_resume() {
-    for (name, kl) in [("pt-adam", 3.5992), ("belief-sgd", 3.5586)] {
-        let (workspace, fixture) = (
-            Workspace::new(),
-            format!("{}/tests/fixtures/format-1-{name}.rbm", env!("CARGO_MANIFEST_DIR")),
-        );
-        fs::copy(fixture, workspace.path("checkpoint.rbm")).unwrap();
-        assert!((evaluation(&workspace, ".")["kl"].as_f64().unwrap() - kl).abs() < 1e-3);
-        assert!(workspace.run("train --out . --resume --epochs 3")[1].contains("after epoch 2"));
-    }
 }

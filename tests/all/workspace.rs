@@ -64,6 +64,10 @@ impl Workspace {
         [stdout, stderr]
     }
 
+    pub fn evaluation(&self, arguments: &str) -> serde_json::Value {
+        serde_json::from_str(&self.run(&format!("eval {arguments} --json"))[0]).unwrap()
+    }
+
     /// Runs a command that must fail with one message, which names this cause.
     #[track_caller]
     pub fn refuses(&self, line: &str, cause: &str) {
