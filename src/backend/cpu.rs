@@ -65,6 +65,12 @@ fn packed(words: Vec<u64>, repeats: usize, units: usize) -> States<NdArray> {
     States::Packed { words: Tensor::from_primitive(words.into()), units }
 }
 
+/// One repeat's share of the words of all.
+fn words_of(states: &BitMatrix, repeat: usize, repeats: usize) -> &[u64] {
+    let size = states.words().len() / repeats;
+    &states.words()[repeat * size..][..size]
+}
+
 /// A [`Link`] in host memory.
 struct Arrays {
     isa: Isa,
@@ -114,8 +120,8 @@ impl Arrays {
 
     /// One repeat's share of the rows of all.
     fn rows_of(&self, states: &BitMatrix, repeat: usize) -> BitMatrix {
-        let size = states.words().len() / self.weight.dim().0;
-        BitMatrix::from_words(states.columns(), states.words()[repeat * size..][..size].to_vec())
+        let words = words_of(states, repeat, self.weight.dim().0);
+        BitMatrix::from_words(states.columns(), words.to_vec())
     }
 
     fn drawn(&self, each_repeat: Vec<BitMatrix>) -> States<NdArray> {
@@ -148,8 +154,7 @@ impl Cpu {
         let mut words = Vec::with_capacity(parts.iter().map(|part| part.words().len()).sum());
         for repeat in 0..repeats {
             for part in &parts {
-                let size = part.words().len() / repeats;
-                words.extend_from_slice(&part.words()[repeat * size..][..size]);
+                words.extend_from_slice(words_of(part, repeat, repeats));
             }
         }
         Some(BitMatrix::from_words(units, words))

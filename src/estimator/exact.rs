@@ -8,8 +8,8 @@ use crate::eval::Enumeration;
 use crate::model::{Phase, Stack};
 
 /// Refuses a model whose every state would not fit in one phase.
-pub fn check_exact(visible: usize, hidden: usize) -> Result<Enumeration> {
-    Enumeration::new(visible, hidden).within(TENSOR_LIMIT, "the exact gradient")
+pub fn check_exact(visible: usize, hidden: usize) -> Result<()> {
+    Enumeration::new(visible, hidden).within(TENSOR_LIMIT, "the exact gradient").map(drop)
 }
 
 /// Every state of the smaller layer, weighted by its probability.

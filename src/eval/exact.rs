@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::kernel::{BitMatrix, share, spans};
 use crate::model::{Layer, Rbm, Stack};
 
-/// The most fields that an evaluation computes: about a minute's work for two cores.
+/// The most fields that an evaluation computes.
 const LIMIT: u128 = 1 << 36;
 /// Fields computed at once, which bounds memory.
 const BLOCK: usize = 1 << 19;

@@ -223,7 +223,7 @@ impl Config {
             Estimator::Belief => {
                 check_size("the covariance root", &[rows.min(visible), visible], TENSOR_LIMIT)
             }
-            Estimator::Exact => check_exact(visible, self.hidden).map(drop),
+            Estimator::Exact => check_exact(visible, self.hidden),
             _ => Ok(()),
         }
     }
