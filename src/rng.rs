@@ -52,16 +52,17 @@ impl Key {
         Self { repeat: self.repeat + count as u32, ..self }
     }
 
-    /// The random words of one column in rows `4 * quad` to `4 * quad + 3`.
-    pub fn block(self, column: u32, quad: u32) -> [u32; 4] {
-        self.generator(0u64).blocks(column.into(), quad, 0).map(|word| word as u32)
+    /// The random words at one place of one of the key's lines.
+    pub fn block(self, place: u32, line: u32) -> [u32; 4] {
+        self.blocks(0u64, place.into(), line).map(|word| word as u32)
     }
 
-    /// A generator of such blocks, for as many columns at once as `zero` has lanes.
+    /// Such blocks for as many `places` at once as `zero` has lanes.
     #[inline(always)]
-    pub fn generator<L: Lanes>(self, zero: L) -> Generator<L> {
+    pub fn blocks<L: Lanes>(self, zero: L, places: L, line: u32) -> [L; 4] {
         let [low, high, tag] = self.words;
-        Generator { schedule: schedule([low, high], zero), zero, tag, repeat: self.repeat }
+        let [line, tag, repeat] = [line, tag, self.repeat].map(u64::from);
+        philox([places, zero ^ line, zero ^ tag, zero ^ repeat], [low, high])
     }
 
     /// The key's words one after another, for the algorithms of `rand`.
@@ -84,48 +85,24 @@ pub trait Lanes:
 
 impl Lanes for u64 {}
 
-pub struct Generator<L> {
-    schedule: [[L; 2]; ROUNDS],
-    zero: L,
-    tag: u32,
-    repeat: u32,
+/// Philox4x32-7, which passes all of TestU01's BigCrush (Salmon, Moraes, Dror and Shaw 2011).
+#[inline(always)]
+fn philox<L: Lanes>(counter: [L; 4], key: [u32; 2]) -> [L; 4] {
+    // Compilers leave a loop rolled, with its state in memory.
+    round(round(round(round(round(round(round((counter, key)))))))).0
 }
-
-impl<L: Lanes> Generator<L> {
-    /// [`Key::block`] for each of `columns`, as seen `skipped` repeats further on.
-    #[inline(always)]
-    pub fn blocks(&self, columns: L, quad: u32, skipped: usize) -> [L; 4] {
-        let [quad, tag, repeat] = [quad, self.tag, self.repeat + skipped as u32].map(u64::from);
-        philox([columns, self.zero ^ quad, self.zero ^ tag, self.zero ^ repeat], &self.schedule)
-    }
-}
-
-const ROUNDS: usize = 10;
 
 #[inline(always)]
-fn schedule<L: Lanes>(mut key: [u32; 2], zero: L) -> [[L; 2]; ROUNDS] {
-    let mut schedule = [[zero; 2]; ROUNDS];
-    for round in &mut schedule {
-        *round = [zero ^ u64::from(key[0]), zero ^ u64::from(key[1])];
-        key = [key[0].wrapping_add(0x9E37_79B9), key[1].wrapping_add(0xBB67_AE85)];
-    }
-    schedule
-}
-
-/// Philox4x32-10 (Salmon, Moraes, Dror and Shaw 2011).
-#[inline(always)]
-fn philox<L: Lanes>(mut counter: [L; 4], schedule: &[[L; 2]; ROUNDS]) -> [L; 4] {
-    for key in schedule {
-        let first = (counter[0] & 0xFFFF_FFFF) * 0xD251_1F53;
-        let second = (counter[2] & 0xFFFF_FFFF) * 0xCD9E_8D57;
-        counter = [
-            (second >> 32) ^ (counter[1] ^ key[0]),
-            second,
-            (first >> 32) ^ (counter[3] ^ key[1]),
-            first,
-        ];
-    }
-    counter
+fn round<L: Lanes>((counter, key): ([L; 4], [u32; 2])) -> ([L; 4], [u32; 2]) {
+    let first = (counter[0] & 0xFFFF_FFFF) * 0xD251_1F53;
+    let second = (counter[2] & 0xFFFF_FFFF) * 0xCD9E_8D57;
+    let mixed = [
+        (second >> 32) ^ (counter[1] ^ u64::from(key[0])),
+        second,
+        (first >> 32) ^ (counter[3] ^ u64::from(key[1])),
+        first,
+    ];
+    (mixed, [key[0].wrapping_add(0x9E37_79B9), key[1].wrapping_add(0xBB67_AE85)])
 }
 
 struct Stream {
@@ -159,17 +136,16 @@ mod tests {
 
     #[test]
     fn philox_gives_the_published_answers() {
-        let philox = |counter: [u32; 4], key| {
-            philox(counter.map(u64::from), &schedule(key, 0)).map(|word| word as u32)
-        };
-        assert_eq!(philox([0; 4], [0; 2]), [0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8]);
+        let philox =
+            |counter: [u32; 4], key| philox(counter.map(u64::from), key).map(|word| word as u32);
+        assert_eq!(philox([0; 4], [0; 2]), [0x5f6fb709, 0x0d893f64, 0x4f121f81, 0x4f730a48]);
         assert_eq!(
             philox([u32::MAX; 4], [u32::MAX; 2]),
-            [0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd]
+            [0x5207ddc2, 0x45165e59, 0x4d8ee751, 0x8c52f662]
         );
         assert_eq!(
             philox([0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344], [0xa4093822, 0x299f31d0]),
-            [0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1]
+            [0x4dfccaba, 0x190a87f0, 0xc47362ba, 0xb6b5242a]
         );
     }
 

@@ -16,7 +16,7 @@ use burn_ndarray::{NdArray, NdArrayDevice};
 use ndarray::Array3;
 
 use super::cpu::Cpu;
-use super::{Gaussian, Link, Ops, Plain, Side, States, ops};
+use super::{Gaussian, Link, Ops, Plain, States, ops};
 use crate::kernel::{BitMatrix, Levels};
 use crate::rng::Key;
 
@@ -34,16 +34,7 @@ fn wrap<B: Backend>(primitive: FloatTensor<B>) -> Tensor<B, 3> {
 }
 
 fn inner(link: &Link<Tracked>) -> Link<NdArray> {
-    let side = |side: &Side<Tracked>| Side {
-        bias: side.bias.clone().inner(),
-        offset: side.offset.clone().inner(),
-        levels: side.levels,
-    };
-    Link {
-        weight: link.weight.clone().inner(),
-        source: side(&link.source),
-        target: side(&link.target),
-    }
+    link.clone().map(Tensor::inner)
 }
 
 /// Draws have no gradient, so they take the tuned path. Means and each row's free energy have one,

@@ -1,11 +1,11 @@
 //! The operations on burn-ndarray, by the fused kernels.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
 use burn::prelude::Tensor;
 use burn::tensor::{DType, TensorPrimitive};
 use burn_ndarray::{NdArray, NdArrayDevice, NdArrayTensor};
-use ndarray::{ArcArray, Array3, Axis, Ix3, array};
+use ndarray::{ArcArray, Array3, Axis, Ix3, IxDyn, array};
 
 use super::{Gaussian, Link, Ops, Plain, States, stack, upload};
 use crate::kernel::{BitMatrix, Energy, Isa, Levels, Projection, SmallModels, share, spans};
@@ -66,9 +66,20 @@ fn packed(words: Vec<u64>, repeats: usize, units: usize) -> States<NdArray> {
 }
 
 /// One repeat's share of the words of all.
-fn words_of(states: &BitMatrix, repeat: usize, repeats: usize) -> &[u64] {
-    let size = states.words().len() / repeats;
-    &states.words()[repeat * size..][..size]
+fn words_of(words: &[u64], repeat: usize, repeats: usize) -> &[u64] {
+    let size = words.len() / repeats;
+    &words[repeat * size..][..size]
+}
+
+/// Packed states that share a tensor's memory.
+struct Words(ArcArray<i64, IxDyn>);
+
+impl Deref for Words {
+    type Target = [u64];
+
+    fn deref(&self) -> &[u64] {
+        bytemuck::cast_slice(self.0.as_slice().expect("row-major"))
+    }
 }
 
 /// A [`Link`] in host memory.
@@ -120,7 +131,7 @@ impl Arrays {
 
     /// One repeat's share of the rows of all.
     fn rows_of(&self, states: &BitMatrix, repeat: usize) -> BitMatrix {
-        let words = words_of(states, repeat, self.weight.dim().0);
+        let words = words_of(states.words(), repeat, self.weight.dim().0);
         BitMatrix::from_words(states.columns(), words.to_vec())
     }
 
@@ -150,14 +161,33 @@ impl Cpu {
     fn merged(self, parts: &[States<NdArray>], levels: Levels) -> Option<BitMatrix> {
         let [repeats, _, units] = parts[0].dims();
         let parts: Vec<_> =
-            parts.iter().map(|part| self.bits(part, levels)).collect::<Option<_>>()?;
-        let mut words = Vec::with_capacity(parts.iter().map(|part| part.words().len()).sum());
+            parts.iter().map(|part| self.words(part, levels)).collect::<Option<_>>()?;
+        let mut words = Vec::with_capacity(parts.iter().map(|part| part.len()).sum());
         for repeat in 0..repeats {
             for part in &parts {
                 words.extend_from_slice(words_of(part, repeat, repeats));
             }
         }
         Some(BitMatrix::from_words(units, words))
+    }
+
+    /// The words of every row, if the states are all at the two levels.
+    fn words(self, states: &States<NdArray>, levels: Levels) -> Option<Words> {
+        Some(Words(match states {
+            States::Values(values) => {
+                let bits = BitMatrix::pack(
+                    self.isa(),
+                    whole(&row_major(values)),
+                    values.dims()[2],
+                    levels,
+                )?;
+                ArcArray::from_vec(bytemuck::cast_vec(bits.into_words())).into_dyn()
+            }
+            States::Packed { words, .. } => match words.clone().into_primitive() {
+                NdArrayTensor::I64(words) => words.into_shared(),
+                _ => unreachable!("made by `packed`"),
+            },
+        }))
     }
 
     /// The weighted free energy, and then its gradients with respect to the weight and the source
@@ -221,18 +251,7 @@ impl Ops<NdArray> for Cpu {
     }
 
     fn bits(&self, states: &States<NdArray>, levels: Levels) -> Option<BitMatrix> {
-        match states {
-            States::Values(values) => {
-                BitMatrix::pack(self.isa(), whole(&row_major(values)), values.dims()[2], levels)
-            }
-            States::Packed { words, units } => {
-                let NdArrayTensor::I64(words) = words.clone().into_primitive() else {
-                    unreachable!("made by `packed`")
-                };
-                let words = bytemuck::cast_slice(words.view().to_slice().expect("row-major"));
-                Some(BitMatrix::from_words(*units, words.to_vec()))
-            }
-        }
+        Some(BitMatrix::from_words(states.dims()[2], self.words(states, levels)?.to_vec()))
     }
 
     /// Burn's own reshape and slice would each copy.
@@ -266,14 +285,15 @@ impl Ops<NdArray> for Cpu {
     }
 
     fn draw(&self, link: &Link<NdArray>, states: &States<NdArray>, key: Key) -> States<NdArray> {
-        let Some(bits) = self.bits(states, link.source.levels) else {
+        let Some(words) = self.words(states, link.source.levels) else {
             return Plain.draw(link, states, key);
         };
         let arrays = self.arrays(link);
+        let (repeats, sources, targets) = arrays.weight.dim();
         if let Some(models) = arrays.small() {
-            let (repeats, _, targets) = arrays.weight.dim();
-            return packed(models.draw(bits.words(), key), repeats, targets);
+            return packed(models.draw(&words, key), repeats, targets);
         }
+        let bits = BitMatrix::from_words(sources, words.to_vec());
         arrays.drawn(arrays.each_repeat(bits.rows(), |repeat, projection| {
             projection.draw(&arrays.rows_of(&bits, repeat), key.skip_repeats(repeat))
         }))

@@ -51,6 +51,16 @@ impl<B: Backend> Link<B> {
         }
     }
 
+    /// The same model with each tensor converted, as to another backend.
+    pub fn map<C: Backend>(self, convert: impl Fn(Tensor<B, 3>) -> Tensor<C, 3>) -> Link<C> {
+        let side = |Side { bias, offset, levels }| Side {
+            bias: convert(bias),
+            offset: convert(offset),
+            levels,
+        };
+        Link { weight: convert(self.weight), source: side(self.source), target: side(self.target) }
+    }
+
     /// The model whose energy is this one's times β.
     pub fn tempered(&self, beta: f32) -> Self {
         let side = |side: &Side<B>| Side { bias: side.bias.clone() * beta, ..side.clone() };

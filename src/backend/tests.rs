@@ -22,6 +22,8 @@ struct Case {
     sources: usize,
     targets: usize,
     density: f64,
+    /// Large weights make small models add fields where they would multiply odds.
+    spread: f32,
     levels: Levels,
     reversed: bool,
     seed: u64,
@@ -40,6 +42,7 @@ fn any_case() -> impl Strategy<Value = Case> {
             sources,
             targets,
             density,
+            spread: if seed % 3 == 0 { 12.0 } else { 1.0 },
             levels: UNITS[units].levels(),
             reversed,
             seed,
@@ -55,7 +58,7 @@ impl Case {
             offset: normal(key.at(index + 1), [self.repeats, 1, units]) * 0.5,
             levels: self.levels,
         };
-        let scale = (self.sources as f32).sqrt().recip();
+        let scale = self.spread / (self.sources as f32).sqrt();
         let weight = match self.reversed {
             false => normal(key, [self.repeats, self.sources, self.targets]) * scale,
             true => {
@@ -158,7 +161,7 @@ proptest! {
     fn draws_match(case in any_case()) {
         let (link, states, key) = (case.link::<NdArray>(), case.states(case.rows), Key::new(case.seed).at(9));
         let probabilities = (Plain.means(&link, &states) - case.levels.off) / case.levels.span();
-        case.assert_draws(probabilities, key, 1e-5, |ops| ops.draw(&link, &states, key));
+        case.assert_draws(probabilities, key, 1e-5 * case.spread, |ops| ops.draw(&link, &states, key));
     }
 
     #[test]
@@ -174,6 +177,7 @@ proptest! {
     /// Fields of order one that agree this closely, draw by draw, have a covariance well within 1%.
     #[test]
     fn draws_from_noise_match(case in any_case()) {
+        let case = Case { spread: 1.0, ..case };
         let (link, gaussian, keys) = (case.link::<NdArray>(), case.gaussian(), [8, 9].map(|index| Key::new(case.seed).at(index)));
         let probabilities = plain::probabilities(case.levels, plain::gaussian_fields(&link, &gaussian, case.rows, keys[0]));
         case.assert_draws(probabilities, keys[1], 1e-3, |ops| ops.draw_from_gaussian(&link, &gaussian, case.rows, keys));
@@ -186,6 +190,7 @@ const LARGE: Case = Case {
     sources: 1100,
     targets: 70,
     density: 0.2,
+    spread: 1.0,
     levels: Levels { off: -1.0, on: 1.0 },
     reversed: false,
     seed: 5,

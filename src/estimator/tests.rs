@@ -180,7 +180,9 @@ fn the_exact_gradient_is_that_of_the_likelihood_from_either_layer() {
     fn check<B: Backend>(units: Units, hidden: usize) {
         let (model, data) = (random_model::<Autodiff<B>>(units, 4, hidden, 1.0, 2), rows(DATA, 4));
         let positive = Phase::uniform(data.states(0..3, 1, units, &model.device()));
-        let gradients = model.stack.loss(positive, exact_phase(&model.stack)).backward();
+        let gradients =
+            crate::model::loss(&model.stack.upward(), positive, exact_phase(&model.stack))
+                .backward();
         let found = Vec::from_iter(
             model.stack.learned().flat_map(|param| download(param.grad(&gradients).unwrap())),
         );

@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::{dispatch, prelude::*};
 use ndarray::{Array1, Array2, Axis};
 
-use super::activation::{Marginal, marginalise};
+use super::activation::marginalise;
 use super::lookup::{Lookups, Right};
 use super::tile::{self, Strip, Tile, WIDTH, share};
 use super::{BitMatrix, Isa, Levels, Projection};
@@ -36,10 +36,9 @@ impl Energy {
         let tiles = {
             let fields = projection.fields(&states);
             share(tile::regions(rows, targets), work, |region| {
-                let marginal =
-                    Marginal::new(projection.target, &target_offset[region.columns.clone()]);
+                let offsets = &target_offset[region.columns.clone()];
                 let mut tile = fields(region);
-                let sums = dispatch!(isa, simd => marginalise(simd, &marginal, &mut tile));
+                let sums = dispatch!(isa, simd => marginalise(simd, projection.target, offsets, &mut tile));
                 (tile, sums)
             })
         };

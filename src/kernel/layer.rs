@@ -7,6 +7,7 @@ use fearless_simd_macros::simd;
 use ndarray::{Array2, ArrayView2};
 
 use super::coarse::Coarse;
+use super::draw::draw_tile;
 use super::lookup::{Lookups, Right};
 use super::tile::{self, Region, Strip, Tile, WIDTH, share};
 use super::{BitMatrix, Isa, Levels, activation};
@@ -85,10 +86,7 @@ impl Projection<'_> {
             rows * targets * (sources + Levels::COST),
             |region| {
                 let tile = fields(region);
-                (
-                    dispatch!(self.isa, simd => activation::draws(simd, self.target, key, &tile)),
-                    tile.region,
-                )
+                (dispatch!(self.isa, simd => draw_tile(simd, self.target, key, &tile)), tile.region)
             },
         );
         let across = targets.div_ceil(WIDTH);

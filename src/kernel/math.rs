@@ -2,7 +2,7 @@
 
 use std::f32::consts::{LN_2, LOG2_E};
 
-use fearless_simd::{f32x16, prelude::*, u32x16};
+use fearless_simd::{f32x16, i32x16, prelude::*, u32x16};
 
 use super::tile::LANES;
 
@@ -15,10 +15,13 @@ fn polynomial<S: Simd, const N: usize>(x: f32x16<S>, coefficients: [f32; N]) -> 
     sum
 }
 
-/// eˣ, with x held to ±60 so that products of the result neither overflow nor turn subnormal.
+/// The bound on the size of an exponent, which keeps results from overflowing or turning subnormal.
+pub const RANGE: f32 = 80.0;
+
+/// eˣ, with x held to ±[`RANGE`].
 #[inline(always)]
 pub fn exp<S: Simd>(x: f32x16<S>) -> f32x16<S> {
-    exp_of_negative(x.min(60.0))
+    exp_of_negative(x.min(RANGE))
 }
 
 /// The same for an x that needs no upper bound.
@@ -28,10 +31,17 @@ pub fn exp_of_negative<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     const ROUNDER: f32 = 12_582_912.0;
     // 2ᶠ on [−½, ½].
     const POWER: [f32; 6] = [0.0013390863, 0.009676032, 0.05550357, 0.24022107, LN_2, 1.0];
-    let x = x.max(-60.0);
+    let x = x.max(-RANGE);
     let whole = x.mul_add(LOG2_E, ROUNDER);
     let power = polynomial(x.mul_sub(LOG2_E, whole - ROUNDER), POWER);
     (power.bitcast::<u32x16<S>>() + (whole.bitcast::<u32x16<S>>() << 23)).bitcast()
+}
+
+/// The exponent and the mantissa, from 1 to 2, of a positive, normal x.
+#[inline(always)]
+pub fn take_apart<S: Simd>(x: f32x16<S>) -> (i32x16<S>, f32x16<S>) {
+    let bits = x.bitcast::<u32x16<S>>();
+    ((bits >> 23).cast_signed() - 127, ((bits & 0x007F_FFFF) | 1f32.to_bits()).bitcast())
 }
 
 #[inline(always)]
@@ -47,10 +57,8 @@ pub fn log2<S: Simd>(x: f32x16<S>) -> f32x16<S> {
         1.4426476,
         3.6856142e-7,
     ];
-    let bits = x.bitcast::<u32x16<S>>();
-    let exponent: f32x16<S> = ((bits >> 23).cast_signed() - 127).to_float();
-    let mantissa: f32x16<S> = ((bits & 0x007F_FFFF) | 1f32.to_bits()).bitcast();
-    exponent + polynomial(mantissa - 1.0, LOG)
+    let (exponent, mantissa) = take_apart(x);
+    exponent.to_float::<f32x16<S>>() + polynomial(mantissa - 1.0, LOG)
 }
 
 /// Subtracts from each of `sums` the natural logarithm of its positive, normal product.

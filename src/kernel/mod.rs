@@ -7,6 +7,7 @@
 mod activation;
 mod bits;
 mod coarse;
+mod draw;
 mod energy;
 mod layer;
 mod lookup;

@@ -1,4 +1,9 @@
 //! Matrices of random numbers.
+//!
+//! A matrix is cut into bands of 64 columns, and each band's places are numbered along its rows, so
+//! that a narrow one wastes no lanes. A uniform draw has a coarse and a fine half, from separate
+//! blocks of the generator. The coarse 16 bits decide all but one comparison in 65,536, so kernels
+//! seldom need the rest.
 
 use std::ops::Range;
 
@@ -6,34 +11,56 @@ use fearless_simd::{dispatch, f32x16, prelude::*, u32x16, u64x8};
 use fearless_simd_macros::simd;
 use ndarray::Array2;
 
-use super::tile::{LANES, ROW_STEP, share, spans};
+use super::tile::{LANES, ROW_STEP, Vector, WIDTH, share, spans};
 use super::{Isa, math};
-use crate::rng::{Generator, Key, Lanes};
+use crate::rng::{Key, Lanes};
 
-/// Uniform draws strictly between 0 and 1.
-pub struct Uniforms<S: Simd> {
-    simd: S,
-    generator: Generator<u64x8<S>>,
+/// The vectors that one call of the generator serves.
+pub const BURST: usize = 8;
+/// The values of that many consecutive places.
+pub type Burst = [Vector; BURST];
+/// The number of values that a coarse half can take.
+pub const COARSE_STEPS: f32 = 65_536.0;
+
+/// The draws of one band.
+#[derive(Clone, Copy)]
+pub struct Uniforms {
+    pub key: Key,
+    pub band: usize,
 }
 
-impl<S: Simd> Uniforms<S> {
+impl Uniforms {
+    /// Random 16-bit integers for a burst.
     #[inline(always)]
-    pub fn new(simd: S, key: Key) -> Self {
-        Self { simd, generator: key.generator(u64x8::splat(simd, 0)) }
+    fn halves<S: Simd>(self, simd: S, burst: usize, is_fine: bool) -> [u32x16<S>; BURST] {
+        let lanes = u64x8::simd_from(simd, [0, 2, 4, 6, 8, 10, 12, 14]) + (burst * LANES) as u64;
+        let (zero, line) = (u64x8::splat(simd, 0), 2 * self.band as u32 + u32::from(is_fine));
+        let (even, odd) =
+            (self.key.blocks(zero, lanes, line), self.key.blocks(zero, lanes + 1, line));
+        let mut halves = [u32x16::splat(simd, 0); BURST];
+        for ((pair, even), odd) in halves.as_chunks_mut().0.iter_mut().zip(even).zip(odd) {
+            let words: u32x16<S> = ((even & 0xFFFF_FFFF) | (odd << 32)).bitcast();
+            *pair = [words & 0xFFFF, words >> 16];
+        }
+        halves
     }
 
-    /// The draws of 16 columns from `column`, in each row of one quad, `repeat` repeats on.
+    /// A burst's draws in whole [`COARSE_STEPS`], rounded down.
     #[inline(always)]
-    pub fn get(&self, repeat: usize, quad: usize, column: usize) -> [f32x16<S>; 4] {
-        let columns = u64x8::simd_from(self.simd, [0, 2, 4, 6, 8, 10, 12, 14]) + column as u64;
-        let even = self.generator.blocks(columns, quad as u32, repeat);
-        let odd = self.generator.blocks(columns + 1, quad as u32, repeat);
-        let mut rows = [f32x16::splat(self.simd, 0.0); 4];
-        for ((row, even), odd) in rows.iter_mut().zip(even).zip(odd) {
-            let words: u32x16<S> = ((even & 0xFFFF_FFFF) | (odd << 32)).bitcast();
-            *row = ((words >> 8) | 1).cast_signed().to_float::<f32x16<S>>() * (f32::EPSILON / 2.0);
+    pub fn coarse<S: Simd>(self, simd: S, burst: usize) -> [u32x16<S>; BURST] {
+        self.halves(simd, burst, false)
+    }
+
+    /// A burst's draws, strictly between 0 and 1.
+    #[inline(always)]
+    pub fn whole<S: Simd>(self, simd: S, burst: usize) -> Burst {
+        let (coarse, fine) = (self.coarse(simd, burst), self.halves(simd, burst, true));
+        let mut draws = Burst::default();
+        for ((draws, coarse), fine) in draws.iter_mut().zip(coarse).zip(fine) {
+            let steps: f32x16<S> = ((coarse << 8) | (fine >> 8) | 1).cast_signed().to_float();
+            (steps * (f32::EPSILON / 2.0)).store_array(draws);
         }
-        rows
+        draws
     }
 }
 
@@ -57,10 +84,15 @@ impl Distribution {
         Array2::from_shape_vec((rows, columns), blocks.concat()).expect("a value for each place")
     }
 
-    /// Some rows of that matrix, starting at a multiple of four.
+    /// Some rows of that matrix, starting at a multiple of [`ROW_STEP`].
     pub(super) fn rows(self, isa: Isa, key: Key, rows: Range<usize>, columns: usize) -> Vec<f32> {
         dispatch!(isa, simd => draw(simd, self, key, rows, columns))
     }
+}
+
+/// The bursts that cover some rows of a band, starting at a multiple of [`ROW_STEP`].
+pub fn bursts(rows: Range<usize>, width: usize) -> Range<usize> {
+    rows.start * width / (BURST * LANES)..(rows.end * width).div_ceil(BURST * LANES)
 }
 
 #[simd]
@@ -71,26 +103,23 @@ fn draw<S: Simd>(
     rows: Range<usize>,
     columns: usize,
 ) -> Vec<f32> {
-    let (uniforms, mut draws) =
-        (Uniforms::new(simd, key), Vec::with_capacity(rows.len() * columns));
-    let mut lines: [_; 4] = std::array::from_fn(|_| vec![[0.0; LANES]; columns.div_ceil(LANES)]);
-    for first in rows.clone().step_by(4) {
-        for vector in 0..columns.div_ceil(LANES) {
-            for (line, uniform) in lines.iter_mut().zip(uniforms.get(0, first / 4, vector * LANES))
-            {
-                uniform.store_array(&mut line[vector]);
+    let (mut matrix, mut draws) = (vec![0.0; rows.len() * columns], Vec::new());
+    for (band, span) in spans(columns, WIDTH).enumerate() {
+        draws.clear();
+        for burst in bursts(rows.clone(), span.len()) {
+            draws.extend(Uniforms { key, band }.whole(simd, burst));
+        }
+        if let Distribution::Normal = distribution {
+            for values in &mut draws {
+                math::normal_quantile(f32x16::load_array_ref(simd, values)).store_array(values);
             }
         }
-        for line in lines.iter_mut().take(rows.end - first) {
-            if let Distribution::Normal = distribution {
-                for values in line.iter_mut() {
-                    math::normal_quantile(f32x16::load_array_ref(simd, values)).store_array(values);
-                }
-            }
-            draws.extend_from_slice(&line.as_flattened()[..columns]);
+        for (row, draws) in matrix.chunks_mut(columns).zip(draws.as_flattened().chunks(span.len()))
+        {
+            row[span.clone()].copy_from_slice(draws);
         }
     }
-    draws
+    matrix
 }
 
 #[cfg(test)]
@@ -104,10 +133,14 @@ mod tests {
         for isa in instruction_sets() {
             let draws = Distribution::Uniform.draw(isa, key, [1301, 71]);
             for ((row, column), &draw) in draws.indexed_iter() {
-                let word = key.block(column as u32, row as u32 / 4)[row % 4];
-                assert!(
-                    (f64::from(draw) - f64::from(word) / 2f64.powi(32)).abs() <= 2f64.powi(-24)
-                );
+                let (band, width) = if column < 64 { (0, 64) } else { (1, 7) };
+                let place = row * width + column % 64;
+                let [coarse, fine] = [0, 1].map(|half| {
+                    let block = key.block((place / 128 * 16 + place % 16) as u32, 2 * band + half);
+                    f64::from(block[place % 128 / 32] >> (place & 16) & 0xFFFF)
+                });
+                let expected = (coarse + fine / 65_536.0) / 65_536.0;
+                assert!((f64::from(draw) - expected).abs() <= 2f64.powi(-24));
                 assert!(0.0 < draw && draw < 1.0);
             }
         }

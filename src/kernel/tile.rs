@@ -96,6 +96,15 @@ impl Tile {
     }
 }
 
+/// The transpose of a square.
+#[inline(always)]
+pub fn turn<S: Simd>([a, b, c, d]: [f32x4<S>; 4]) -> [f32x4<S>; 4] {
+    let ((ac_low, ac_high), (bd_low, bd_high)) = (a.interleave(c), b.interleave(d));
+    let ((first, second), (third, fourth)) =
+        (ac_low.interleave(bd_low), ac_high.interleave(bd_high));
+    [first, second, third, fourth]
+}
+
 /// Copies `strips.len()` rows from `first` on, in the given columns of a matrix of any layout.
 #[inline(always)]
 pub fn read<S: Simd>(
@@ -124,11 +133,8 @@ pub fn read<S: Simd>(
         });
         for (index, square) in strips[..rows].as_chunks_mut::<4>().0.iter_mut().enumerate() {
             let load = |line: usize| f32x4::load_array_ref(simd, &lines[line][index]);
-            let (ac_low, ac_high) = load(0).interleave(load(2));
-            let (bd_low, bd_high) = load(1).interleave(load(3));
-            let ((first, second), (third, fourth)) =
-                (ac_low.interleave(bd_low), ac_high.interleave(bd_high));
-            for (strip, values) in square.iter_mut().zip([first, second, third, fourth]) {
+            for (strip, values) in square.iter_mut().zip(turn([load(0), load(1), load(2), load(3)]))
+            {
                 values.store_slice(&mut strip.0[column..column + 4]);
             }
         }

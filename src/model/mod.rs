@@ -7,6 +7,6 @@ mod stack;
 #[cfg(test)]
 mod tests;
 
-pub use phase::{Layer, Phase};
+pub use phase::{Layer, Phase, loss};
 pub use single::{Parameters, Rbm};
 pub use stack::Stack;

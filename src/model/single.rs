@@ -142,15 +142,15 @@ impl<B: Backend> Rbm<B> {
         parameters.check()?;
         let stack = Stack::new(
             parameters.units,
-            parameters.weight.unsqueeze(),
-            parameters.visible_bias.unsqueeze(),
-            parameters.hidden_bias.map(Tensor::unsqueeze),
-            [parameters.visible_offset, parameters.hidden_offset].map(Tensor::unsqueeze),
+            leaf(parameters.weight),
+            leaf(parameters.visible_bias),
+            parameters.hidden_bias.map(leaf),
+            [parameters.visible_offset, parameters.hidden_offset].map(leaf),
         );
         Ok(Self::from_stack(
             stack,
-            parameters.data_mean.map(Tensor::unsqueeze),
-            parameters.covariance_root.map(Tensor::unsqueeze),
+            parameters.data_mean.map(leaf),
+            parameters.covariance_root.map(leaf),
             parameters.image_shape,
         ))
     }
@@ -225,7 +225,7 @@ impl<B: Backend> Rbm<B> {
         let phase = |states: Tensor<B, 2>| {
             stacked(&link, states.detach().set_require_grad(false)).map(Phase::uniform)
         };
-        Ok(self.stack.loss(phase(data)?, phase(samples)?).flatten(0, 2))
+        Ok(super::loss(&link, phase(data)?, phase(samples)?).flatten(0, 2))
     }
 
     /// The mean of each hidden unit, given the visible ones.
@@ -255,6 +255,11 @@ impl<B: Backend> Rbm<B> {
             root: self.covariance_root.as_ref()?.val(),
         })
     }
+}
+
+/// A user's tensor with the leading axes, cut off from whatever made it.
+fn leaf<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Tensor<B, 3> {
+    tensor.unsqueeze().detach()
 }
 
 fn means<B: Backend>(link: &Link<B>, states: Tensor<B, 2>) -> Result<Tensor<B, 2>> {

@@ -3,7 +3,7 @@
 use burn::module::{Module, Param, ParamId};
 use burn::prelude::{Backend, Tensor};
 
-use super::{Layer, Phase};
+use super::Layer;
 use crate::backend::{Link, Side, ops};
 use crate::unit::Units;
 
@@ -20,7 +20,7 @@ pub struct Stack<B: Backend> {
 }
 
 pub(super) fn parameter<B: Backend>(tensor: Tensor<B, 3>, learned: bool) -> Param<Tensor<B, 3>> {
-    Param::initialized(ParamId::new(), tensor.detach().set_require_grad(learned))
+    Param::initialized(ParamId::new(), tensor.set_require_grad(learned))
 }
 
 impl<B: Backend> Stack<B> {
@@ -52,19 +52,6 @@ impl<B: Backend> Stack<B> {
         [&mut self.weight, &mut self.visible_bias].into_iter().chain(&mut self.hidden_bias)
     }
 
-    /// A copy with each tensor converted, as to another backend.
-    pub fn convert<C: Backend>(&self, convert: impl Fn(Tensor<B, 3>) -> Tensor<C, 3>) -> Stack<C> {
-        let convert = |param: &Param<Tensor<B, 3>>| convert(param.val());
-        let offsets = [&self.visible_offset, &self.hidden_offset].map(convert);
-        Stack::new(
-            self.units,
-            convert(&self.weight),
-            convert(&self.visible_bias),
-            self.hidden_bias.as_ref().map(convert),
-            offsets,
-        )
-    }
-
     /// `[repeats, visible, hidden]`
     pub fn dims(&self) -> [usize; 3] {
         self.weight.dims()
@@ -88,31 +75,7 @@ impl<B: Backend> Stack<B> {
 
     /// The model seen from one layer.
     pub fn seen_from(&self, layer: Layer) -> Link<B> {
-        match layer {
-            Layer::Visible => self.upward(),
-            Layer::Hidden => self.upward().reversed(),
-        }
-    }
-
-    /// Each repeat's weighted free energy in the positive phase less that in the negative phase,
-    /// `[repeats, 1, 1]`.
-    pub fn loss(&self, positive: Phase<B>, negative: Phase<B>) -> Tensor<B, 3> {
-        let term = |phases: &[(f32, Phase<B>)]| {
-            let mut weights = Vec::new();
-            for repeat in 0..self.dims()[0] {
-                phases
-                    .iter()
-                    .for_each(|(sign, phase)| phase.append_weights(repeat, *sign, &mut weights));
-            }
-            let states = Vec::from_iter(phases.iter().map(|(_, phase)| phase.states.clone()));
-            ops().weighted_free_energy(&self.seen_from(phases[0].1.layer), &states, weights)
-        };
-        // Phases of one layer share the work of a single pass.
-        if positive.layer == negative.layer {
-            term(&[(1.0, positive), (-1.0, negative)])
-        } else {
-            term(&[(1.0, positive)]) - term(&[(1.0, negative)])
-        }
+        layer.view_of(&self.upward())
     }
 
     /// Whether every parameter is a number small enough that no sum of them, or of their squares,

@@ -8,7 +8,8 @@ use crate::kernel::{BitMatrix, Distribution, Isa};
 use crate::rng::{Key, Purpose};
 
 /// Sweeps each of two or more `rungs`, spaced evenly in β from 0 to 1, and then swaps neighbours:
-/// odd pairs and then even ones, max(2, √rungs) times.
+/// odd pairs and then even ones, max(2, √rungs) times. A lone pair is tried once, since a second try
+/// undoes most swaps between two good states.
 ///
 /// Gives the share of swaps accepted by each pair, for each repeat in turn.
 pub fn temper<B: Backend>(
@@ -32,7 +33,7 @@ pub fn temper<B: Backend>(
     }
 
     // A state moves at most one rung in each half of a round, so only nearby energies are needed.
-    let rounds = count.isqrt().max(2);
+    let rounds = if count == 2 { 1 } else { count.isqrt().max(2) };
     let nearby = |rung: usize| rung.saturating_sub(2 * rounds)..count.min(rung + 2 * rounds + 1);
     let energies = Vec::from_iter(
         (0..count)

@@ -31,9 +31,9 @@ impl<B: Backend> StackRecord<B> {
     }
 
     pub fn into_stack(self, units: Units) -> Stack<B> {
-        let offsets = [self.visible_offset, self.hidden_offset];
-        Stack::new(units, self.weight, self.visible_bias, self.hidden_bias, offsets)
-            .convert(shareable)
+        let offsets = [self.visible_offset, self.hidden_offset].map(shareable);
+        let [weight, visible_bias] = [self.weight, self.visible_bias].map(shareable);
+        Stack::new(units, weight, visible_bias, self.hidden_bias.map(shareable), offsets)
     }
 }
 

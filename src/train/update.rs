@@ -12,7 +12,7 @@ use crate::backend::{Gaussian, States, ops, upload};
 use crate::data::Dataset;
 use crate::error::Result;
 use crate::estimator::{Batch, Chains, Diagnostics, Estimator, Tally, exact_phase};
-use crate::model::{Phase, Stack};
+use crate::model::{Phase, Stack, loss};
 use crate::rng::{Key, Purpose};
 
 pub struct StackTrainer<B: Backend> {
@@ -117,16 +117,21 @@ impl<B: Backend> StackTrainer<B> {
 
     /// The gradient of each learned parameter, by Burn's autodiff of the free-energy difference.
     fn gradients(&self, data: States<B>, negative: Phase<B>) -> Vec<Tensor<B, 3>> {
-        let tracked = self.stack.convert(Tensor::<Autodiff<B>, 3>::from_inner);
+        let mut tracked = self.stack.upward().map(Tensor::<Autodiff<B>, 3>::from_inner);
+        let learned = [&mut tracked.weight, &mut tracked.source.bias, &mut tracked.target.bias];
+        let learned = Vec::from_iter(learned.into_iter().take(self.descents.len()).map(|tensor| {
+            *tensor = tensor.clone().require_grad();
+            tensor.clone()
+        }));
         let [positive, negative] =
             [Phase::uniform(data), negative].map(|Phase { layer, states, weights }| Phase {
                 layer,
                 states: States::from_inner(states),
                 weights,
             });
-        let mut gradients = tracked.loss(positive, negative).backward();
-        tracked
-            .learned()
+        let mut gradients = loss(&tracked, positive, negative).backward();
+        learned
+            .iter()
             .map(|param| {
                 param.grad_remove(&mut gradients).expect("the loss depends on every parameter")
             })
