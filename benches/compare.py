@@ -2,7 +2,7 @@
 
     pip install -r benches/requirements.txt
     cargo build --release
-    python benches/compare.py cd0 pcd gibbs study-bs3 study-ls5
+    python benches/compare.py cd0 pcd gibbs ais study-bs3 study-ls5
 
 rbm's time is that of whole commands, from start-up to the last file, divided by the work in them.
 The peers' times are medians of warm calls, with no loading, metrics or saving.
@@ -24,16 +24,18 @@ from safetensors.numpy import save_file
 HERE = Path(__file__).resolve().parent
 PCD = "--data mnist --estimator pcd --steps 1 --hidden 500 --batch-size 100 --optimizer sgd"
 PLAIN = "--momentum 0 --lr 0.01 --schedule constant --centring none --bias-from-data false"
+AIS = "--steps 10000 --samples 0"
 
 
 def jobs(epochs: int) -> dict[str, tuple[str, float]]:
     """Each job's arguments, and how many of the peers' units of work they hold."""
     return {
         "cd0": (f"train --preset mnist-cd0 --epochs {epochs} --out run", epochs * 60_000 / 1024),
-        "pcd": (f"train {PCD} {PLAIN} --weight-std 0.1 --epochs {epochs} --out run", epochs),
+        "pcd": (f"train {PCD} {PLAIN} --weight-std 0.1 --l2 0 --epochs {epochs} --out run", epochs),
         "gibbs": ("sample random.safetensors --count 1000 --steps 1000 --out samples.npy", 1000),
-        "study-bs3": ("study --data bs3 --estimator cd --epochs 50000 --out study", 50_000),
-        "study-ls5": ("study --data ls5 --estimator cd --epochs 10000 --out study", 10_000),
+        "ais": (f"eval random.safetensors --data rows.npy {AIS}", 2 * 10_000),
+        "study-bs3": ("study --data bs3 --estimator cd --out study", 100_000),
+        "study-ls5": ("study --data ls5 --estimator cd --out study", 100_000),
     }
 
 
@@ -45,6 +47,7 @@ def time_rbm(command: list[str]) -> float:
             "hidden_bias": np.zeros(500, "f4"),
         }
         save_file(model, Path(folder) / "random.safetensors")
+        np.save(Path(folder) / "rows.npy", np.random.default_rng(0).random((100, 784)) < 0.5)
         start = time.perf_counter()
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
         return time.perf_counter() - start

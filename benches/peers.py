@@ -59,12 +59,13 @@ def uniform(key: Array, shape: tuple[int, ...]) -> Array:
     return ((bits >> 9).astype("float32") + 0.5) / 2**23
 
 
-def sweep(key: Array, v: Array, w: Array, a: Array, b: Array) -> Array:
-    def draw(key: Array, field: Array) -> Array:
-        return (uniform(key, field.shape) < sigmoid(field)).astype("float32")
+def coins(key: Array, fields: Array) -> Array:
+    return (uniform(key, fields.shape) < sigmoid(fields)).astype("float32")
 
+
+def sweep(key: Array, v: Array, w: Array, a: Array, b: Array) -> Array:
     up, down = split(key, 2)
-    return draw(down, draw(up, v @ w + b) @ w.T + a)
+    return coins(down, coins(up, v @ w + b) @ w.T + a)
 
 
 def weights(visible: int, hidden: int) -> Array:
@@ -177,6 +178,26 @@ def gibbs() -> Timings:
     return {"jax": seconds(lambda: run(*inputs), 3) / 50}
 
 
+def ais() -> Timings:
+    """One step of annealed importance sampling, for 100 chains on a 784 × 500 model."""
+
+    def anneal(start: Array, parameters: Array, schedule: Array) -> Array:
+        w, a, b = parameters
+
+        def advance(v: Array, place: Array) -> Array:
+            (old, new), (up, down) = place[0], split(place[1], 2)
+            fields = v @ w + b
+            ratios = jax.nn.softplus(new * fields) - jax.nn.softplus(old * fields)
+            hidden = coins(up, new * fields)
+            return coins(down, new * (hidden @ w.T + a)), ratios.sum(1) + (new - old) * (v @ a)
+
+        return jax.lax.scan(advance, start, schedule)
+
+    betas, run = jnp.linspace(0, 1, 301), jax.jit(anneal)
+    inputs = mnist()[:100], model(784, 500), (jnp.stack([betas[:-1], betas[1:]], 1), keys(300))
+    return {"jax": seconds(lambda: run(*inputs), 3) / 300}
+
+
 def bars_and_stripes(side: int) -> Array:
     bars = [np.tile(lines, (side, 1)) for lines in product((0, 1), repeat=side)]
     return np.unique([image.ravel() for bar in bars for image in (bar, bar.T)], axis=0)
@@ -215,6 +236,7 @@ JOBS: dict[str, Callable[[], Timings]] = {
     "cd0": cd0,
     "pcd": pcd,
     "gibbs": gibbs,
+    "ais": ais,
     "study-bs3": lambda: study(bars_and_stripes(3)),
     "study-ls5": lambda: study(labelled_shifter(5)),
 }

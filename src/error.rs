@@ -37,6 +37,9 @@ pub enum Error {
     /// A size is past one of the documented limits.
     #[error("{what} would hold {size} values, and the limit is {limit}")]
     TooLarge { what: String, size: u128, limit: u128 },
+    /// There is not enough free memory.
+    #[error("{what} would need about {} MB of memory, and {} MB are free", needed >> 20, free >> 20)]
+    Memory { what: String, needed: u128, free: u128 },
     /// A new run would replace files of an earlier one.
     #[error(
         "{0} already exists; continue that run with --resume, replace it with --overwrite, or choose another --out"
@@ -49,8 +52,8 @@ pub enum Error {
     #[error("cannot resume: {0}")]
     Resume(String),
     /// The parameters grew past 10¹⁵, or stopped being numbers.
-    #[error("training diverged by epoch {epoch}; try a smaller learning rate")]
-    Diverged { epoch: usize },
+    #[error("training diverged by epoch {epoch}{}; try a smaller learning rate", kept.map(|kept| format!(", and the run keeps its model of epoch {kept}")).unwrap_or_default())]
+    Diverged { epoch: usize, kept: Option<usize> },
 }
 
 impl Error {
@@ -85,6 +88,11 @@ pub(crate) fn check_size(what: &str, shape: &[usize], limit: u128) -> Result<()>
         return Err(Error::TooLarge { what: format!("{what} of shape {shape:?}"), size, limit });
     }
     Ok(())
+}
+
+/// Refuses a file whose rows are too long for any model.
+pub(crate) fn check_width(path: &Path, columns: usize) -> Result<()> {
+    check_size(&format!("{}: a row", path.display()), &[columns], LAYER_LIMIT)
 }
 
 /// Refuses a model that is too large to train or to sample.

@@ -1,10 +1,11 @@
-//! Writing a file so that a failure never leaves half of one.
+//! Whole files: reading one that may not fit, and writing so that a failure never leaves half of one.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter};
 use std::path::Path;
 
 use crate::error::{Error, Result};
+use crate::memory;
 
 /// Replaces the file at `path` by what `write` produces, or leaves it as it was.
 pub fn replace(
@@ -17,13 +18,24 @@ pub fn replace(
         let mut file = BufWriter::new(File::create(&partial)?);
         write(&mut file)?;
         file.into_inner()?.sync_all()?;
-        fs::rename(&partial, path)
+        fs::rename(&partial, path)?;
+        // The new name outlasts a power cut only once the folder is written. Not every system can ask for that.
+        let folder = std::path::absolute(path)?.with_file_name("");
+        let _ = File::open(folder).and_then(|folder| folder.sync_all());
+        Ok(())
     };
     attempt().map_err(|error| {
         // The first error is the one to report.
         let _ = fs::remove_file(&partial);
         Error::write(path)(error)
     })
+}
+
+/// The bytes of a model's file, if there is the memory to make tensors of them.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let size = fs::metadata(path).map_err(Error::read(path))?.len();
+    memory::check(&path.display().to_string(), 3 * u128::from(size))?;
+    fs::read(path).map_err(Error::read(path))
 }
 
 /// The extension of `path` in lower case, or nothing.

@@ -29,6 +29,8 @@
 
 // Each module imports only those above it.
 mod error;
+mod memory;
+
 mod file;
 mod rng;
 mod settings;
@@ -41,8 +43,9 @@ mod unit;
 mod data;
 mod model;
 
-mod eval;
 mod sampler;
+
+mod eval;
 
 mod estimator;
 
@@ -59,13 +62,17 @@ mod study;
 mod testing;
 
 pub use burn;
-pub use data::Dataset;
+pub use data::{Coding, Dataset, Loaded, Reading, Schema};
 pub use error::{Error, Result};
 pub use estimator::{Diagnostics, Estimator};
-pub use eval::{Evaluation, energy_coefficient, flipped_share};
+pub use eval::{
+    Annealed, Annealing, Estimate, Evaluation, Match, Resemblance, RowScores, adversarial_accuracy,
+    energy_coefficient, flipped_share, reconstruction_error,
+};
 pub use model::{Parameters, Rbm};
 pub use output::Format;
-pub use run::{Job, Metrics, Report, Run, SweepError};
+pub use run::{Fit, Job, JobData, Metrics, Report, Run, Saved, SweepError};
+pub use sampler::{Imputation, Sampling, Start};
 pub use settings::{name, read_settings};
 pub use study::{Cell, CellResult, Outcome, Plan, Shard, Study, StudyPreset};
 pub use toml;

@@ -14,6 +14,9 @@ fn main() -> ExitCode {
     match cli::Cli::parse().run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
+            if let Some(cli::Stopped(signal)) = error.downcast_ref() {
+                return ExitCode::from(128 + signal);
+            }
             cli::tell(format_args!("error: {error}"));
             ExitCode::FAILURE
         }

@@ -6,10 +6,10 @@ use std::path::Path;
 use npyz::WriterBuilder;
 use serde::Serialize;
 
-use crate::data::Dataset;
+use crate::data::{Dataset, is_formula};
 use crate::error::{Error, Result};
-use crate::eval::Evaluation;
 use crate::file;
+use crate::kernel::Levels;
 use crate::plot::Sheet;
 use crate::unit::Units;
 
@@ -21,7 +21,7 @@ pub enum Format {
     Png,
     /// A NumPy array of float32, `[rows, columns]`.
     Npy,
-    /// Comma-separated values, a line to a row, with no header.
+    /// Comma-separated values, a line to a row, under the columns' names if they have any.
     Csv,
 }
 
@@ -59,14 +59,15 @@ impl Format {
 }
 
 impl Dataset {
-    /// Writes the rows in the [`Format`] that the extension names, with the values of these units.
+    /// Writes the rows in the [`Format`] that the extension names. Values are in the data's own
+    /// [coding](crate::Schema) or, if it has none, those of these units. A probability is written as
+    /// the mean that it gives.
     ///
     /// # Errors
     ///
     /// If the extension is unknown, a picture would be too large, or the file cannot be written.
     pub fn save(&self, path: impl AsRef<Path>, units: Units) -> Result<()> {
-        let (path, levels) = (path.as_ref(), units.levels());
-        let levels = [levels.off, levels.on];
+        let (path, levels) = (path.as_ref(), self.schema.levels(units));
         match Format::of(path)? {
             Format::Png => self.sheet().write_grid(path, self.rows(), self.images()),
             Format::Npy => file::replace(path, |out| self.write_npy(levels, out)),
@@ -78,54 +79,95 @@ impl Dataset {
         Sheet::new(self.columns(), self.image_shape())
     }
 
-    /// The rows as grey levels.
+    /// The rows as grey levels, with a missing cell as mid-grey.
     pub(crate) fn images(&self) -> impl Iterator<Item = impl Iterator<Item = u8>> {
-        self.iter().map(|row| row.map(|on| u8::MAX * u8::from(on)))
+        self.cells().map(|row| row.map(|on| (255.0 * on.unwrap_or(0.5)).round() as u8))
     }
 
-    fn write_npy(&self, levels: [f32; 2], out: impl Write) -> io::Result<()> {
+    fn write_npy(&self, levels: Levels, out: impl Write) -> io::Result<()> {
         let shape = [self.rows() as u64, self.columns() as u64];
         let mut writer =
             npyz::WriteOptions::new().default_dtype().shape(&shape).writer(out).begin_nd()?;
-        writer.extend(self.iter().flatten().map(|on| levels[usize::from(on)]))?;
+        writer.extend(
+            self.cells().flatten().map(|on| levels.off + levels.span() * on.unwrap_or(f32::NAN)),
+        )?;
         writer.finish()
     }
 
-    fn write_csv(&self, levels: [f32; 2], out: impl Write) -> io::Result<()> {
-        let (mut writer, levels) =
-            (csv::Writer::from_writer(out), levels.map(|level| level.to_string()));
-        for row in self.iter() {
-            writer.write_record(row.map(|on| &levels[usize::from(on)]))?;
+    fn write_csv(&self, levels: Levels, out: impl Write) -> io::Result<()> {
+        let mut writer = csv::Writer::from_writer(out);
+        let words = self.schema.words().filter(|_| self.probabilities.is_none());
+        let [off, on] = words
+            .map_or([levels.off, levels.on].map(|level| level.to_string()), |words| {
+                words.map(Into::into)
+            });
+        if let Some(names) = &self.schema.names {
+            writer.write_record(
+                self.label_headings().iter().chain(names.iter()).map(|name| inert(name)),
+            )?;
+        }
+        for (row, cells) in self.cells().enumerate() {
+            self.labels_of(row).iter().try_for_each(|label| writer.write_field(inert(label)))?;
+            for cell in cells {
+                match cell {
+                    None => writer.write_field("NA"),
+                    Some(0.0) => writer.write_field(&off),
+                    Some(1.0) => writer.write_field(&on),
+                    Some(on) => {
+                        writer.write_field(format!("{:?}", levels.off + levels.span() * on))
+                    }
+                }?;
+            }
+            writer.write_record(None::<&[u8]>)?;
         }
         writer.flush()
     }
-}
 
-impl Evaluation {
-    /// Writes each row's number, from one, with its log-probability and probability, as a CSV file.
+    /// Writes a CSV file with each row's number, from one, its labels, and its figure in each of
+    /// `scores`. Those have a figure for each [complete](Self::complete) row, and others stay empty.
     ///
     /// # Errors
     ///
-    /// If the path does not end in `.csv`, or cannot be written.
-    pub fn save_rows(&self, path: impl AsRef<Path>) -> Result<()> {
-        #[derive(Serialize)]
-        struct Row {
-            row: usize,
-            log_probability: f64,
-            probability: f64,
-        }
-        if file::extension(path.as_ref()) != "csv" {
-            return Err(Error::format(path.as_ref(), "the name must end in .csv"));
-        }
-        let rows = (1..).zip(&self.log_probabilities);
-        write_csv(
-            path.as_ref(),
-            rows.map(|(row, &log_probability)| Row {
-                row,
-                log_probability,
-                probability: log_probability.exp(),
-            }),
-        )
+    /// If the file cannot be written.
+    pub fn save_scores(&self, path: impl AsRef<Path>, scores: &[(&str, Vec<f64>)]) -> Result<()> {
+        file::replace(path.as_ref(), |out| {
+            let mut writer = csv::Writer::from_writer(out);
+            let headings = self
+                .label_headings()
+                .iter()
+                .map(|name| if name.is_empty() { "label" } else { name });
+            writer.write_record(
+                ["row"]
+                    .into_iter()
+                    .chain(headings)
+                    .chain(scores.iter().map(|score| score.0))
+                    .map(inert),
+            )?;
+            let mut columns = Vec::from_iter(scores.iter().map(|score| score.1.iter()));
+            for row in 0..self.rows() {
+                let labels = self.labels_of(row).iter().map(|label| inert(label));
+                let figures = columns.iter_mut().map(|column| {
+                    self.is_complete(row)
+                        .then(|| column.next())
+                        .flatten()
+                        .map(|figure| format!("{figure:?}"))
+                        .unwrap_or_default()
+                });
+                writer.write_record(
+                    [(row + 1).to_string()].into_iter().chain(labels).chain(figures),
+                )?;
+            }
+            writer.flush()
+        })
+    }
+
+    fn label_headings(&self) -> &[String] {
+        self.labels.as_ref().map_or(&[], |labels| &labels.headings)
+    }
+
+    fn labels_of(&self, row: usize) -> &[String] {
+        let count = self.label_headings().len();
+        self.labels.as_ref().map_or(&[], |labels| &labels.cells[row * count..][..count])
     }
 }
 
@@ -145,9 +187,5 @@ pub(crate) fn spaced(shares: &[f64]) -> String {
 
 /// A user's text as a cell that no spreadsheet takes for a formula.
 pub(crate) fn inert(text: &str) -> String {
-    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) {
-        format!("'{text}")
-    } else {
-        text.into()
-    }
+    if is_formula(text) { format!("'{text}") } else { text.into() }
 }

@@ -18,6 +18,10 @@ pub enum Purpose {
     Reconstruction = 9,
     Rung = 10,
     Swap = 11,
+    Data = 12,
+    Missing = 13,
+    Split = 14,
+    Annealing = 15,
 }
 
 /// Names one matrix of random draws for each repeat, and any number of independent child keys.

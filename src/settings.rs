@@ -23,7 +23,7 @@ pub fn read_settings(path: impl AsRef<Path>) -> Result<Table> {
     Ok(in_lower_case(table))
 }
 
-/// Keys and names mean the same in any letter case, as they do in flags. Paths of data do not.
+/// Keys and names mean the same in any letter case, as they do in flags. Paths and columns do not.
 fn in_lower_case(table: Table) -> Table {
     fn lower(value: Value, is_path: bool) -> Value {
         match value {
@@ -37,7 +37,8 @@ fn in_lower_case(table: Table) -> Table {
     }
     let entry = |(key, value): (String, Value)| {
         let key = key.to_lowercase().replace('-', "_");
-        let is_path = ["data", "test_data"].contains(&key.as_str());
+        let is_path = ["data", "test_data", "columns", "skip_columns", "weights", "mask"]
+            .contains(&key.as_str());
         (key, lower(value, is_path))
     };
     table.into_iter().map(entry).collect()
@@ -71,4 +72,15 @@ pub(crate) fn amend<T: Serialize + DeserializeOwned>(
         }
     }
     Ok(())
+}
+
+/// The settings with those of `changes` that are theirs.
+pub(crate) fn overlaid<T: Serialize + DeserializeOwned>(
+    settings: &T,
+    changes: &Table,
+) -> Result<T> {
+    let table = Table::from_iter(to_table(settings)?.into_iter().chain(changes.clone()));
+    table
+        .try_into()
+        .map_err(|error: toml::de::Error| Error::setting("the settings", error.message()))
 }

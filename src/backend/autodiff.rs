@@ -62,8 +62,27 @@ impl Ops<Tracked> for Cpu {
         Plain.means(link, states)
     }
 
-    fn draw(&self, link: &Link<Tracked>, states: &States<Tracked>, key: Key) -> States<Tracked> {
-        States::from_inner(self.draw(&inner(link), &states.inner(), key))
+    fn draw_at(
+        &self,
+        link: &Link<Tracked>,
+        states: &States<Tracked>,
+        beta: f32,
+        key: Key,
+    ) -> States<Tracked> {
+        States::from_inner(self.draw_at(&inner(link), &states.inner(), beta, key))
+    }
+
+    fn anneal(
+        &self,
+        link: &Link<Tracked>,
+        base: &Values,
+        states: &States<Tracked>,
+        betas: [f32; 2],
+        key: Key,
+    ) -> (States<Tracked>, Values) {
+        let (drawn, gains) =
+            self.anneal(&inner(link), &base.clone().inner(), &states.inner(), betas, key);
+        (States::from_inner(drawn), Tensor::from_inner(gains))
     }
 
     fn draw_from_gaussian(

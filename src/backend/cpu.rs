@@ -1,14 +1,15 @@
 //! The operations on burn-ndarray, by the fused kernels.
 
-use std::ops::{Deref, Range};
+use std::ops::Range;
 
-use burn::prelude::Tensor;
-use burn::tensor::{DType, TensorPrimitive};
 use burn_ndarray::{NdArray, NdArrayDevice, NdArrayTensor};
-use ndarray::{ArcArray, Array3, Axis, Ix3, IxDyn, array};
+use ndarray::{ArcArray, Array3, Axis, array};
 
+use super::arrays::{
+    Arrays, Values, Words, one_repeat, packed, row_major, shared, tensor, whole, words_of,
+};
 use super::{Gaussian, Link, Ops, Plain, States, stack, upload};
-use crate::kernel::{BitMatrix, Energy, Isa, Levels, Projection, SmallModels, share, spans};
+use crate::kernel::{BitMatrix, Energy, Isa, Levels, spans};
 use crate::rng::Key;
 
 pub static OPS: &dyn Ops<NdArray> = &Cpu { isa: None };
@@ -16,129 +17,10 @@ pub static OPS: &dyn Ops<NdArray> = &Cpu { isa: None };
 /// Values in a piece, so that a few pieces fit in a core's second-level cache.
 const PIECE: usize = 12 * 1024;
 
-type Values = Tensor<NdArray, 3>;
-type Array = ArcArray<f32, Ix3>;
-
 #[derive(Clone, Copy)]
 pub struct Cpu {
     /// The instruction set, if not the best that the processor has.
     pub isa: Option<Isa>,
-}
-
-/// Shares a tensor's memory, whatever its layout.
-fn shared(tensor: Values) -> Array {
-    match tensor.into_primitive().tensor() {
-        NdArrayTensor::F32(storage) => {
-            storage.into_shared().into_dimensionality().expect("three axes")
-        }
-        other => shared(Values::from_primitive(TensorPrimitive::Float(other)).cast(DType::F32)),
-    }
-}
-
-fn row_major(tensor: &Values) -> Array {
-    let array = shared(tensor.clone());
-    if array.is_standard_layout() {
-        array
-    } else {
-        array.as_standard_layout().into_owned().into_shared()
-    }
-}
-
-fn whole(array: &Array) -> &[f32] {
-    array.as_slice().expect("row-major")
-}
-
-fn one_repeat(array: &Array, repeat: usize) -> &[f32] {
-    array.index_axis(Axis(0), repeat).to_slice().expect("row-major")
-}
-
-/// Unlike one from `Tensor::from_data`, which copies, this tensor is cloned by reference.
-fn tensor(array: impl Into<Array>) -> Values {
-    Tensor::from_primitive(TensorPrimitive::Float(array.into().into_dyn().into()))
-}
-
-fn packed(words: Vec<u64>, repeats: usize, units: usize) -> States<NdArray> {
-    let across = units.div_ceil(64);
-    let shape = [repeats, words.len() / repeats / across, across];
-    let words = ArcArray::from_shape_vec(&shape[..], bytemuck::cast_vec::<u64, i64>(words))
-        .expect("whole rows");
-    States::Packed { words: Tensor::from_primitive(words.into()), units }
-}
-
-/// One repeat's share of the words of all.
-fn words_of(words: &[u64], repeat: usize, repeats: usize) -> &[u64] {
-    let size = words.len() / repeats;
-    &words[repeat * size..][..size]
-}
-
-/// Packed states that share a tensor's memory.
-struct Words(ArcArray<i64, IxDyn>);
-
-impl Deref for Words {
-    type Target = [u64];
-
-    fn deref(&self) -> &[u64] {
-        bytemuck::cast_slice(self.0.as_slice().expect("row-major"))
-    }
-}
-
-/// A [`Link`] in host memory.
-struct Arrays {
-    isa: Isa,
-    weight: Array,
-    source_offset: Array,
-    target_bias: Array,
-    source: Levels,
-    target: Levels,
-}
-
-impl Arrays {
-    fn small(&self) -> Option<SmallModels<'_>> {
-        let (_, sources, targets) = self.weight.dim();
-        SmallModels::suit(sources, targets).then(|| SmallModels {
-            isa: self.isa,
-            weight: self.weight.view(),
-            source_offset: whole(&self.source_offset),
-            target_bias: whole(&self.target_bias),
-            source: self.source,
-            target: self.target,
-        })
-    }
-
-    /// Runs a kernel for each repeat, on this many rows in all.
-    fn each_repeat<T: Send>(
-        &self,
-        rows: usize,
-        run: impl Fn(usize, Projection) -> T + Send + Sync,
-    ) -> Vec<T> {
-        let (_, sources, targets) = self.weight.dim();
-        share(
-            self.weight.outer_iter().enumerate().collect(),
-            rows * sources * targets,
-            |(repeat, weight)| {
-                let projection = Projection {
-                    isa: self.isa,
-                    weight,
-                    source_offset: one_repeat(&self.source_offset, repeat),
-                    target_bias: one_repeat(&self.target_bias, repeat),
-                    source: self.source,
-                    target: self.target,
-                };
-                run(repeat, projection)
-            },
-        )
-    }
-
-    /// One repeat's share of the rows of all.
-    fn rows_of(&self, states: &BitMatrix, repeat: usize) -> BitMatrix {
-        let words = words_of(states.words(), repeat, self.weight.dim().0);
-        BitMatrix::from_words(states.columns(), words.to_vec())
-    }
-
-    fn drawn(&self, each_repeat: Vec<BitMatrix>) -> States<NdArray> {
-        let (repeats, _, targets) = self.weight.dim();
-        packed(each_repeat.into_iter().flat_map(BitMatrix::into_words).collect(), repeats, targets)
-    }
 }
 
 impl Cpu {
@@ -284,11 +166,17 @@ impl Ops<NdArray> for Cpu {
         })))
     }
 
-    fn draw(&self, link: &Link<NdArray>, states: &States<NdArray>, key: Key) -> States<NdArray> {
+    fn draw_at(
+        &self,
+        link: &Link<NdArray>,
+        states: &States<NdArray>,
+        beta: f32,
+        key: Key,
+    ) -> States<NdArray> {
         let Some(words) = self.words(states, link.source.levels) else {
-            return Plain.draw(link, states, key);
+            return Plain.draw_at(link, states, beta, key);
         };
-        let arrays = self.arrays(link);
+        let arrays = Arrays { target: link.target.levels.tempered(beta), ..self.arrays(link) };
         let (repeats, sources, targets) = arrays.weight.dim();
         if let Some(models) = arrays.small() {
             return packed(models.draw(&words, key), repeats, targets);
@@ -297,6 +185,46 @@ impl Ops<NdArray> for Cpu {
         arrays.drawn(arrays.each_repeat(bits.rows(), |repeat, projection| {
             projection.draw(&arrays.rows_of(&bits, repeat), key.skip_repeats(repeat))
         }))
+    }
+
+    fn anneal(
+        &self,
+        link: &Link<NdArray>,
+        base: &Values,
+        states: &States<NdArray>,
+        betas: [f32; 2],
+        key: Key,
+    ) -> (States<NdArray>, Values) {
+        let Some(bits) = self.bits(states, link.source.levels) else {
+            return Plain.anneal(link, base, states, betas, key);
+        };
+        let (arrays, [repeats, rows, _]) = (self.arrays(link), states.dims());
+        let vectors = [&link.source.bias, &link.target.offset, base].map(row_major);
+        let each = arrays.each_repeat(bits.rows(), |repeat, projection| {
+            projection.anneal(
+                vectors.each_ref().map(|vector| one_repeat(vector, repeat)),
+                &arrays.rows_of(&bits, repeat),
+                betas,
+                key.skip_repeats(repeat),
+            )
+        });
+        let (drawn, gains): (_, Vec<_>) = each.into_iter().unzip();
+        let gains = gains.iter().flatten().map(|&gain| gain as f32).collect();
+        (arrays.drawn(drawn), upload(gains, [repeats, rows, 1], &NdArrayDevice::Cpu))
+    }
+
+    fn overlay(&self, parts: [&States<NdArray>; 3], levels: Levels) -> States<NdArray> {
+        let [Some(drawn), Some(free), Some(known)] = parts.map(|part| self.words(part, levels))
+        else {
+            return Plain.overlay(parts, levels);
+        };
+        let words = drawn
+            .iter()
+            .zip(&*free)
+            .zip(&*known)
+            .map(|((drawn, free), known)| drawn & free | known & !free);
+        let [repeats, _, units] = parts[0].dims();
+        packed(words.collect(), repeats, units)
     }
 
     fn draw_from_gaussian(

@@ -6,6 +6,8 @@
 //! Every tensor here has a leading axis of independent repeats.
 
 #[cfg(feature = "ndarray")]
+mod arrays;
+#[cfg(feature = "ndarray")]
 mod autodiff;
 #[cfg(feature = "ndarray")]
 mod cpu;
@@ -49,6 +51,11 @@ impl<B: Backend> Link<B> {
             source: self.target.clone(),
             target: self.source.clone(),
         }
+    }
+
+    /// The same with its weights laid out for many operations from this side.
+    pub fn laid_out(self) -> Self {
+        Self { weight: shareable(self.weight), ..self }
     }
 
     /// The same model with each tensor converted, as to another backend.
@@ -127,9 +134,31 @@ pub trait Ops<B: Backend>: Sync {
     fn means(&self, link: &Link<B>, states: &States<B>) -> Tensor<B, 3>;
 
     /// A draw of the target layer, given `states` of the source layer.
-    fn draw(&self, link: &Link<B>, states: &States<B>, key: Key) -> States<B>;
+    fn draw(&self, link: &Link<B>, states: &States<B>, key: Key) -> States<B> {
+        self.draw_at(link, states, 1.0, key)
+    }
 
-    /// The same, given `rows` draws from `gaussian`. The keys are for those draws and for the units.
+    /// The same with the energy times β.
+    fn draw_at(&self, link: &Link<B>, states: &States<B>, beta: f32, key: Key) -> States<B>;
+
+    /// A draw at the second β with the biases `base` added, and how much each row's free energy falls
+    /// from the first β to that, `[repeats, rows, 1]`.
+    fn anneal(
+        &self,
+        link: &Link<B>,
+        base: &Tensor<B, 3>,
+        states: &States<B>,
+        betas: [f32; 2],
+        key: Key,
+    ) -> (States<B>, Tensor<B, 3>);
+
+    /// `drawn` where `free` is on, and `known` elsewhere.
+    fn overlay(&self, [drawn, free, known]: [&States<B>; 3], levels: Levels) -> States<B> {
+        let is_free = free.to_values(levels).greater_elem(levels.off);
+        States::Values(known.to_values(levels).mask_where(is_free, drawn.to_values(levels)))
+    }
+
+    /// A draw given `rows` draws from `gaussian`. The keys are for those draws and for the units.
     fn draw_from_gaussian(
         &self,
         link: &Link<B>,
@@ -208,7 +237,7 @@ fn stack(matrices: Vec<Array2<f32>>) -> Array3<f32> {
     Array3::from_shape_vec((repeats, rows, columns), values).expect("matrices of one shape")
 }
 
-/// The same tensor, made cheap to clone. burn-ndarray copies one from a record at every clone.
+/// The same tensor, in row-major order and cheap to clone. burn-ndarray copies one from a record at every clone.
 pub fn shareable<B: Backend>(tensor: Tensor<B, 3>) -> Tensor<B, 3> {
     let (shape, device) = (tensor.dims(), tensor.device());
     upload(ops().download(tensor), shape, &device)

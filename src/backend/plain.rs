@@ -21,8 +21,28 @@ impl<B: Backend> Ops<B> for Plain {
         probabilities(levels, fields(link, centred(link, states))) * levels.span() + levels.off
     }
 
-    fn draw(&self, link: &Link<B>, states: &States<B>, key: Key) -> States<B> {
-        draw(link.target.levels, fields(link, centred(link, states)), key)
+    fn draw_at(&self, link: &Link<B>, states: &States<B>, beta: f32, key: Key) -> States<B> {
+        draw(link.target.levels, fields(link, centred(link, states)) * beta, key)
+    }
+
+    fn anneal(
+        &self,
+        link: &Link<B>,
+        base: &Tensor<B, 3>,
+        states: &States<B>,
+        [from, to]: [f32; 2],
+        key: Key,
+    ) -> (States<B>, Tensor<B, 3>) {
+        let (centred, levels) = (centred(link, states), link.target.levels);
+        let fields = fields(link, centred.clone());
+        let [before, after] =
+            [from, to].map(|beta| log_normaliser(levels, fields.clone() * beta + base.clone()));
+        let linear = (centred * link.source.bias.clone()).sum_dim(2)
+            - (fields.clone() * link.target.offset.clone()).sum_dim(2);
+        (
+            draw(levels, fields * to + base.clone(), key),
+            (after - before).sum_dim(2) + linear * (to - from),
+        )
     }
 
     fn draw_from_gaussian(

@@ -165,6 +165,19 @@ proptest! {
     }
 
     #[test]
+    fn annealing_steps_match(case in any_case()) {
+        let (link, states, key) = (case.link::<NdArray>(), case.states(case.rows), Key::new(case.seed).at(9));
+        let (base, mut reached) = (link.target.offset.clone() * 3.0, link.tempered(0.7));
+        reached.target.bias = reached.target.bias + base.clone();
+        let step = |ops: &dyn Ops<NdArray>| ops.anneal(&link, &base, &states, [0.4, 0.7], key);
+        let probabilities = (Plain.means(&reached, &states) - case.levels.off) / case.levels.span();
+        case.assert_draws(probabilities, key, 1e-5 * case.spread, |ops| step(ops).0);
+        for cpu in kernels() {
+            assert_close(&download(step(&cpu).1), &download(step(&Plain).1), TOLERANCE);
+        }
+    }
+
+    #[test]
     fn free_energies_and_gradients_match(case in any_case()) {
         let expected = case.energy_and_gradients(&Plain, &Plain);
         for cpu in kernels() {

@@ -1,78 +1,251 @@
 use std::path::PathBuf;
 
 use burn::prelude::Backend;
-use rbm::{Dataset, Job, Rbm};
+use rbm::{
+    Annealed, Annealing, Dataset, Estimate, Evaluation, Format, JobData, Match, Rbm, Reading,
+    Resemblance, Saved,
+};
+use serde_json::{Map, Value, json};
 
-use super::{Outcome, print, tell};
+use super::{Outcome, announced, print, print_table, tell};
 
-/// Compute how probable a model finds some data
+/// Measure how well a model fits some data
 #[derive(clap::Args)]
 pub struct Eval {
     /// A run's folder or a .safetensors file
     model: PathBuf,
-    /// An IDX file or a built-in set [default: the data of the run's metrics]
+    /// A file or a built-in set [default: the data of the run's metrics]
     #[arg(long, value_name = "DATA")]
     data: Option<PathBuf>,
-    /// How the partition function is found
-    #[arg(long, value_name = "NAME", ignore_case = true, default_value = "exact")]
-    method: Method,
+    /// How the partition function is found [default: exact where that is feasible, otherwise ais]
+    #[arg(long, value_name = "NAME", ignore_case = true)]
+    method: Option<Method>,
+    /// Annealing's temperatures in each direction [default: 100,000, down to 10,000 for large models]
+    #[arg(long, value_name = "K")]
+    steps: Option<usize>,
+    /// Annealing's chains in each direction
+    #[arg(long, value_name = "N", default_value_t = Annealing::default().chains)]
+    chains: usize,
+    /// Samples to compare with the data, or 0 for none
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    samples: usize,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
-    /// Write each row's probability to this .csv file
+    /// Write each row's scores to this .csv file
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    reading: Reading,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Method {
     /// Enumerate the smaller layer
     Exact,
+    /// Annealed importance sampling, forward and in reverse
+    Ais,
+}
+
+/// The results, both for people and for programs.
+#[derive(Default)]
+struct Findings {
+    lines: Vec<(&'static str, String)>,
+    keys: Map<String, Value>,
 }
 
 impl Eval {
-    pub fn run<B: Backend>(self, device: &B::Device) -> Outcome {
-        let model = Rbm::<B>::load(&self.model, device)?;
-        model.check_enumerable()?;
-        let of_run = || {
-            Job::of_run::<B>(&self.model, device)
-                .ok()
-                .map(|job| job.test_source().unwrap_or(&job.data).to_owned())
+    pub fn run<B: Backend>(self, seed: u64, device: &B::Device) -> Outcome {
+        let saved = Saved::<B>::read(&self.model, device)?;
+        let model = &saved.model;
+        let method = match (self.method, model.check_enumerable()) {
+            (Some(Method::Exact), Err(refusal)) => {
+                return Err(format!("{refusal}; use --method ais").into());
+            }
+            (Some(Method::Ais), _) | (None, Err(_)) => Method::Ais,
+            (_, Ok(())) => Method::Exact,
         };
-        let source = self
-            .data
-            .or_else(of_run)
-            .ok_or("an exported model does not name its data; give --data DATA")?;
-        let data = Dataset::load(&source)?;
-        tell(format_args!(
-            "Data: {}, {} rows of {}",
-            source.display(),
-            data.rows(),
-            data.columns()
-        ));
-        let found = match self.method {
-            Method::Exact => model.evaluate(&data)?,
-        };
+        if self.out.as_ref().is_some_and(|path| Format::of(path).ok() != Some(Format::Csv)) {
+            return Err("the name given to --out must end in .csv".into());
+        }
+        let (all, training) = self.read(&saved)?;
+        let data = all
+            .complete()
+            .ok_or("every row has missing cells, and only complete rows can be scored")?;
+        if data.rows() < all.rows() {
+            tell(format_args!("Scoring the {} rows that are complete", data.rows()));
+        }
+
+        let mut findings = Findings::default();
+        findings.add_keys(json!({ "method": rbm::name(method), "rows": data.rows() }));
+        let log_z =
+            match method {
+                Method::Exact => findings.add_exact(&model.evaluate(&data)?),
+                Method::Ais => {
+                    tell("Annealing, forward and in reverse");
+                    findings.add_annealed(&model.anneal(
+                        &data,
+                        &Annealing { chains: self.chains, steps: self.steps, seed },
+                    )?)
+                }
+            };
+        let scores = model.score_rows(&data, seed)?;
+        findings.add_scores(data.mean_of(&scores.pseudo_likelihood), data.mean_of(&scores.flipped));
+        if self.samples > 0 {
+            findings.add_resemblance(model, &data, training.as_ref(), self.samples, seed)?;
+        }
         if let Some(path) = self.out {
-            found.save_rows(path)?;
+            let logs = Vec::from_iter(
+                scores.free_energy.iter().filter_map(|energy| Some(-energy - log_z?)),
+            );
+            let columns = [
+                ("log_probability", logs.clone()),
+                ("probability", logs.iter().map(|log| log.exp()).collect()),
+                ("free_energy", scores.free_energy),
+                ("pseudo_likelihood", scores.pseudo_likelihood),
+                ("flipped", scores.flipped),
+            ];
+            all.save_scores(path, &columns)?;
         }
-        if self.json {
-            return print(serde_json::json!({
-                "method": rbm::name(self.method),
-                "rows": data.rows(),
-                "log_likelihood": found.log_likelihood,
-                "log_z": found.log_z,
-                "kl": found.kl,
-                "probability_sum": found.probability_sum,
-                "entropy_percentage": found.entropy_percentage,
+        if self.json { print(Value::Object(findings.keys)) } else { print_table(findings.lines) }
+    }
+
+    /// The data to score, and the training data if that is other data and is known.
+    fn read<B: Backend>(&self, saved: &Saved<B>) -> Outcome<(Dataset, Option<Dataset>)> {
+        if let Some(source) = &self.data {
+            return Ok((announced(saved.model.read(source, &self.reading)?), None));
+        } else if self.reading != Reading::default() {
+            return Err("the options for reading data need --data DATA".into());
+        }
+        let JobData { training, test, .. } =
+            saved.data().ok_or("an exported model does not name its data; give --data DATA")??;
+        Ok(match test {
+            Some(test) => (announced(test), Some(training.data)),
+            None => (announced(training), None),
+        })
+    }
+}
+
+impl Findings {
+    fn add_keys(&mut self, object: Value) {
+        self.keys.extend(object.as_object().cloned().unwrap_or_default());
+    }
+
+    fn add(&mut self, name: &'static str, key: &str, value: Option<f64>, unit: &str) {
+        self.lines.extend(value.map(|value| (name, format!("{value:.4} {unit}"))));
+        self.keys.insert(key.into(), json!(value));
+    }
+
+    fn add_exact(&mut self, exact: &Evaluation) -> Option<f64> {
+        self.add(
+            "log-likelihood",
+            "log_likelihood",
+            Some(exact.log_likelihood),
+            "nats per row, exact",
+        );
+        self.add("log Z", "log_z", Some(exact.log_z), "nats");
+        self.add("KL divergence", "kl", Some(exact.kl), "nats");
+        self.add(
+            "probability sum",
+            "probability_sum",
+            Some(exact.probability_sum),
+            "over the distinct rows",
+        );
+        self.add(
+            "entropy percentage",
+            "entropy_percentage",
+            exact.entropy_percentage,
+            "where 1 is a perfect fit",
+        );
+        self.add_keys(json!({ "reliable": true }));
+        Some(exact.log_z)
+    }
+
+    fn add_annealed(&mut self, found: &Annealed) -> Option<f64> {
+        let likelihoods =
+            |[low, high]: [f64; 2]| [high, low].map(|log_z| found.mean_log_weight - log_z);
+        let between = |[low, high]: [f64; 2]| format!("from {low:.2} to {high:.2}");
+        let (bounds, steps) = (found.bounds(), found.steps);
+        if let Some(doubt) = found.doubt() {
+            self.lines.push(("log-likelihood", format!("unreliable: {doubt}")));
+        }
+        self.add("log-likelihood", "log_likelihood", found.log_likelihood(), "nats per row");
+        self.lines.push(("  bounds", format!("{} nats per row", between(likelihoods(bounds)))));
+        for (name, key, Estimate { value, interval, .. }) in
+            [("  by AIS", "ais", found.forward), ("  by reverse AIS", "reverse_ais", found.reverse)]
+        {
+            let log_likelihood = found.mean_log_weight - value;
+            self.lines.push((
+                name,
+                format!("{log_likelihood:.2} ± {:.2} (95%), in {steps} steps", interval[1] - value),
+            ));
+            self.add_keys(json!({ key: {
+                "log_z": value,
+                "log_z_interval": interval,
+                "log_likelihood": log_likelihood,
+                "log_likelihood_interval": likelihoods(interval),
+            }}));
+        }
+        self.lines.extend(found.doubt().map(|_| ("log Z", "unreliable".into())));
+        self.add("log Z", "log_z", found.log_z(), "nats");
+        self.lines.push(("  bounds", format!("{} nats", between(bounds))));
+        self.add_keys(json!({
+            "reliable": found.doubt().is_none(),
+            "doubt": found.doubt().map(|doubt| format!("unreliable: {doubt}")),
+            "log_likelihood_bounds": likelihoods(bounds),
+            "log_z_bounds": bounds,
+            "log_z_proven": found.proven,
+            "effective_chains": found.effective_chains,
+            "steps": steps,
+        }));
+        found.log_z()
+    }
+
+    fn add_scores(&mut self, pseudo_likelihood: f64, flipped: f64) {
+        self.add("pseudo-likelihood", "pseudo_likelihood", Some(pseudo_likelihood), "nats per row");
+        self.add("flipped", "flipped", Some(flipped), "of the cells, by one sweep");
+        let error = rbm::reconstruction_error(flipped);
+        self.add(
+            "reconstruction error",
+            "reconstruction_error",
+            Some(error),
+            "root mean square, of ±1 values",
+        );
+    }
+
+    fn add_resemblance<B: Backend>(
+        &mut self,
+        model: &Rbm<B>,
+        data: &Dataset,
+        training: Option<&Dataset>,
+        count: usize,
+        seed: u64,
+    ) -> Outcome {
+        let samples = model.sample(count, model.default_sweeps(), seed)?;
+        let found = Resemblance::new(data, &samples)?;
+        self.add(
+            "energy coefficient",
+            "energy_coefficient",
+            Some(found.energy_coefficient),
+            "where 0 is alike and 1 is apart",
+        );
+        for (name, key, fit) in [
+            ("column means", "means", Some(found.means)),
+            ("pair covariances", "pairs", found.pairs),
+        ] {
+            self.lines.extend(fit.map(|Match { correlation, error, .. }| {
+                let correlation =
+                    correlation.map(|r| format!("Pearson r {r:.4}, ")).unwrap_or_default();
+                (name, format!("{correlation}root mean square error {error:.4}, of 0/1 values"))
             }));
+            self.keys.insert(key.into(), json!(fit));
         }
-        print(format_args!("log-likelihood      {:.4} nats per row", found.log_likelihood))?;
-        print(format_args!("log Z               {:.4}", found.log_z))?;
-        print(format_args!("KL divergence       {:.4} nats", found.kl))?;
-        print(format_args!("probability sum     {:.4}", found.probability_sum))?;
-        found
-            .entropy_percentage
-            .map_or(Ok(()), |share| print(format_args!("entropy percentage  {share:.4}")))
+        let scale = "where 0.5 is alike, and less means copying";
+        self.add("adversarial accuracy", "adversarial_accuracy", found.adversarial_accuracy, scale);
+        if let Some(training) = training {
+            let accuracy = Resemblance::new(training, &samples)?.adversarial_accuracy;
+            self.add("  on training rows", "training_adversarial_accuracy", accuracy, scale);
+        }
+        Ok(())
     }
 }

@@ -1,21 +1,30 @@
 //! The commands, a thin file for each, and the options that they share.
 
 mod backend;
+mod data;
 mod eval;
 mod export;
+mod impute;
+mod info;
 mod progress;
 mod sample;
 mod settings;
+mod signals;
 mod study;
 mod train;
+mod transform;
 
 use std::fmt::Display;
 use std::io::{self, Write};
 
 use burn::prelude::Backend;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use rbm::{Dataset, Loaded};
+pub use signals::Stopped;
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+const DATA: &str = "A table, .npy, .npz, IDX or a folder of PNG images; - for standard input; or mnist, mnist-test, bs3, ls4 and so on";
 
 /// Train, compare, evaluate and sample Restricted Boltzmann Machines
 #[derive(Parser)]
@@ -49,8 +58,16 @@ enum Command {
     Train(Box<train::Train>),
     Sample(sample::Sample),
     Eval(eval::Eval),
+    Impute(impute::Impute),
+    Transform(transform::Transform),
     Export(export::Export),
     Study(Box<study::Study>),
+    Data(data::Data),
+    Info(info::Info),
+    /// Print a shell's completions, as in `source <(rbm completions bash)`
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 impl Cli {
@@ -61,10 +78,20 @@ impl Cli {
     }
 
     fn run_on<B: Backend>(self, device: &B::Device) -> Outcome {
+        let seed = self.shared.seed.unwrap_or(0);
         match self.command {
             Command::Train(train) => train.run::<B>(self.shared.seed, device),
-            Command::Sample(sample) => sample.run::<B>(self.shared.seed.unwrap_or(0), device),
-            Command::Eval(eval) => eval.run::<B>(device),
+            Command::Sample(sample) => sample.run::<B>(seed, device),
+            Command::Eval(eval) => eval.run::<B>(seed, device),
+            Command::Impute(impute) => impute.run::<B>(seed, device),
+            Command::Transform(transform) => transform.run::<B>(device),
+            Command::Data(data) => data.run(),
+            Command::Info(info) => info.run::<B>(device),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "rbm", &mut script);
+                print(String::from_utf8_lossy(&script))
+            }
             Command::Study(study) => study.run::<B>(self.shared.seed, device),
             Command::Export(export) => export.run::<B>(device),
         }
@@ -74,6 +101,20 @@ impl Cli {
 /// Writes a message to standard error. A closed pipe is no reason to stop training.
 pub fn tell(message: impl Display) {
     let _ = writeln!(io::stderr(), "{message}");
+}
+
+/// Says what was read.
+fn announced(loaded: Loaded) -> Dataset {
+    tell(format_args!("Read {}", loaded.summary));
+    loaded.data
+}
+
+/// Writes named results in two columns.
+fn print_table<'a>(lines: impl IntoIterator<Item = (&'a str, String)>) -> Outcome {
+    print(
+        Vec::from_iter(lines.into_iter().map(|(name, value)| format!("{name:22}{value}")))
+            .join("\n"),
+    )
 }
 
 /// Writes a result to standard output. A reader that has had enough, such as `head`, is no failure.

@@ -53,9 +53,12 @@ pub struct Settings {
     /// Where a falling rate ends, if not at 0 (linear) or lr / 100 (exponential)
     #[arg(long, value_name = "X")]
     final_lr: Option<f64>,
-    /// Add this times each weight to its gradient
-    #[arg(long, value_name = "X")]
+    /// The L2 penalty: add this times each weight to its gradient
+    #[arg(long, visible_alias = "l2", value_name = "X")]
     weight_decay: Option<f64>,
+    /// The L1 penalty: add this times each weight's sign to its gradient
+    #[arg(long, value_name = "X")]
+    l1: Option<f64>,
     /// Passes over the data, in all
     #[arg(long, value_name = "N")]
     epochs: Option<u32>,

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use burn::prelude::Backend;
-use rbm::{CellResult, Estimator, Plan, Shard, StudyPreset};
+use rbm::{CellResult, Estimator, Plan, Reading, Shard, StudyPreset};
 use serde::Serialize;
 
 use super::progress::Clock;
@@ -34,12 +34,14 @@ pub struct Study {
     merge: Vec<PathBuf>,
     #[command(flatten)]
     flags: Flags,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 #[derive(clap::Args, Serialize)]
 #[command(next_help_heading = "Settings")]
 struct Flags {
-    /// An IDX file or a built-in set, such as bs3 or ls4; give it once for each
+    /// A file or a built-in set, such as bs3 or ls4; give it once for each
     #[arg(long, value_name = "DATA")]
     data: Option<Vec<PathBuf>>,
     /// An estimator; give it once for each
@@ -61,8 +63,12 @@ impl Study {
             .map(Plan::from)
             .unwrap_or_default()
             .with(file)
-            .with(keys(&self.flags, seed)?);
+            .with(keys(&self.flags, seed)?)
+            .with_reading(self.reading);
         let study = rbm::Study::new(&plan, &self.out)?;
+        for cells in study.cells().chunk_by(|a, b| a.data_name == b.data_name) {
+            tell(format_args!("Read {}", cells[0].loaded.summary));
+        }
         for folder in &self.merge {
             tell(format_args!("Took {} cells from {}", study.merge(folder)?, folder.display()));
         }

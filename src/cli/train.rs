@@ -1,20 +1,23 @@
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use burn::prelude::Backend;
-use rbm::{Config, Estimator, Job, Metrics, Preset, Report, Run, name};
+use rbm::{Config, Estimator, Job, Metrics, Preset, Reading, Report, Run, name};
 use serde::Serialize;
 
 use super::progress::Clock;
 use super::settings::{Settings, keys};
-use super::{Outcome, print, tell};
+use super::signals::Signals;
+use super::{DATA, Outcome, print, tell};
 
 /// Train a model, saving as it goes
 ///
-/// Flags override the configuration file, which overrides the preset.
+/// With no settings, the recipe is centred PCD with Adam and a falling rate, scaled to the data.
+/// Flags override the configuration file, which overrides the preset. Ctrl-C saves and stops.
 #[derive(clap::Args)]
-#[command(allow_negative_numbers = true, after_help = defaults())]
+#[command(allow_negative_numbers = true)]
 pub struct Train {
-    /// Start from the settings and data of a published experiment
+    /// Start from the settings and data of an experiment
     #[arg(long, value_name = "NAME", ignore_case = true)]
     preset: Option<Preset>,
     /// A TOML file of settings, such as the config.toml of an earlier run
@@ -31,17 +34,21 @@ pub struct Train {
     overwrite: bool,
     #[command(flatten)]
     flags: Flags,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 #[derive(clap::Args, Serialize)]
 #[command(next_help_heading = "Settings")]
 struct Flags {
-    /// An IDX file, gzipped or not, or a built-in set: mnist, mnist-test, bs3, ls4 and so on
-    #[arg(long, value_name = "DATA")]
+    #[arg(long, value_name = "DATA", help = DATA)]
     data: Option<PathBuf>,
     /// The data that metrics use [default: mnist-test for mnist, otherwise the training data]
-    #[arg(long, value_name = "DATA")]
+    #[arg(long, visible_alias = "validation-data", value_name = "DATA")]
     test_data: Option<PathBuf>,
+    /// Hold out this share of the rows as the test data, such as 0.1
+    #[arg(long, value_name = "SHARE")]
+    validation: Option<f64>,
     /// Stop after this many epochs without improvement on the test data, and keep the best model
     #[arg(long, value_name = "N")]
     patience: Option<u32>,
@@ -53,16 +60,10 @@ struct Flags {
     settings: Settings,
 }
 
-fn defaults() -> String {
-    let settings =
-        toml::to_string(&Config::default()).expect("settings are plain values").replace('\n', ", ");
-    format!("Without a preset: {settings}and steps = 5 for pcd, 0 for belief, otherwise 1.")
-}
-
 impl Train {
     pub fn run<B: Backend>(self, seed: Option<u64>, device: &B::Device) -> Outcome {
         let mut changes = self.config.map(rbm::read_settings).transpose()?.unwrap_or_default();
-        changes.extend(keys(&self.flags, seed)?);
+        changes.extend(keys(&self.flags, seed)?.into_iter().chain(keys(&self.reading, None)?));
         let amend = |job: &mut Job| {
             if let Some(preset) = self.preset {
                 (job.data, job.config) = (preset.data().into(), preset.config());
@@ -72,27 +73,45 @@ impl Train {
         let mut job = Job::new("", Config::default());
         amend(&mut job)?;
         let preset = self.preset.filter(|preset| job.data == Path::new(preset.data()));
-        let name = preset
-            .map(|preset| name(preset).into())
-            .or(job.data.file_prefix().map(ToOwned::to_owned));
+        let name = preset.map(|preset| name(preset).into()).or(job
+            .data
+            .file_prefix()
+            .map(|name| if name == "-" { "stdin".into() } else { name.to_owned() }));
         let folder = self.out.or(name.map(|name| Path::new("checkpoints").join(name)));
-        let (run, folder) = match folder {
+        let (mut run, folder) = match folder {
             Some(folder) if self.resume => (resume::<B>(&folder, amend, device)?, folder),
             Some(folder) if job.data != Path::new("") => {
-                (Run::start(&folder, job, self.overwrite, device)?, folder)
+                let data = job.load()?;
+                if self.preset.is_none() {
+                    job.config = Config::for_data_with(&data.training.data, &changes)?;
+                }
+                (Run::start(&folder, job, data, self.overwrite, device)?, folder)
             }
             _ if self.resume => return Err("say which run to resume, with --out DIR".into()),
             _ => return Err("say what to train on, with --data DATA or --preset mnist-cd0".into()),
         };
 
+        let signals = Signals::catch()?;
         describe(&run, &folder, device);
         let (mut clock, first) = (Clock::new(), run.trainer().updates());
-        let report = run.finish(|run| {
+        run.train(|run| {
             if clock.is_due() || run.trainer().is_finished() {
                 show_progress(run, first, &clock);
             }
+            if signals.caught().is_some() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         })?;
-        conclude(&report, &folder)
+        if let Some(stopped) = signals.caught() {
+            let (epoch, resume) = (run.trainer().epoch(), command_on("train --out", &folder));
+            tell(format_args!(
+                "Stopped and saved after epoch {epoch}. To continue\n  {resume} --resume"
+            ));
+            return Err(stopped.into());
+        }
+        conclude(&run.finish()?, &folder)
     }
 }
 
@@ -122,32 +141,41 @@ fn resume<B: Backend>(
 }
 
 fn describe<B: Backend>(run: &Run<B>, folder: &Path, device: &B::Device) {
-    let (job, data) = (run.job(), run.trainer().data());
-    let test =
-        job.test_source().map_or("the training data".into(), |source| source.display().to_string());
+    let ((training, test), config) = (run.summaries(), run.trainer().config());
+    tell(format_args!("Read {training}"));
+    test.inspect(|test| tell(format_args!("Metrics are on {test}")));
     tell(format_args!(
-        "Data: {}, {} rows of {}; metrics on {test}",
-        job.data.display(),
-        data.rows(),
-        data.columns()
-    ));
-    let Config { hidden, units, optimizer, .. } = job.config;
-    let (units, method, optimizer, backend) =
-        (name(units), job.config.method(), name(optimizer), B::name(device));
-    tell(format_args!(
-        "Training {hidden} {units} hidden units by {method} and {optimizer}, on {backend}, in {}",
+        "Training {}, on {}, in {}",
+        recipe(config),
+        B::name(device),
         folder.display()
     ));
 }
 
+pub fn recipe(config: &Config) -> String {
+    let Config { hidden, units, optimizer, lr, epochs, batch_size, .. } = *config;
+    let (units, method, optimizer) = (name(units), config.method(), name(optimizer));
+    format!(
+        "{hidden} {units} hidden units by {method} and {optimizer} at {lr}, for {epochs} epochs in batches of {batch_size}"
+    )
+}
+
 /// Each figure that a measurement has, by name.
-fn figures(metrics: &Metrics) -> Vec<(&'static str, String)> {
+pub fn figures(metrics: &Metrics) -> Vec<(&'static str, String)> {
     let rates =
         Vec::from_iter(metrics.diagnostics.swap_rates.iter().map(|rate| format!("{rate:.2}")));
     let figures = [
-        ("log-likelihood", metrics.log_likelihood.map(|value| format!("{value:.4}"))),
+        ("log-likelihood", metrics.fit.log_likelihood.map(|value| format!("{value:.4}"))),
+        (
+            "pseudo-likelihood",
+            metrics
+                .fit
+                .pseudo_likelihood
+                .filter(|_| metrics.fit.log_likelihood.is_none())
+                .map(|value| format!("{value:.2}")),
+        ),
         ("energy coefficient", Some(format!("{:.4}", metrics.energy_coefficient))),
-        ("flipped", Some(format!("{:.4}", metrics.flipped))),
+        ("flipped", Some(format!("{:.4}", metrics.fit.flipped))),
         ("effective size", metrics.diagnostics.effective_size.map(|size| format!("{size:.1}"))),
         ("swap rates", (!rates.is_empty()).then(|| rates.join(" "))),
     ];
@@ -182,11 +210,15 @@ fn conclude(report: &Report, folder: &Path) -> Outcome {
     lines.push(format!("Reconstruction error of samples\n  sweeps{sweeps}\n  error {errors}"));
     lines.push(format!("Checkpoint\n  {}\nPictures and tables", report.checkpoint.display()));
     lines.extend(report.files.iter().map(|file| format!("  {}", file.display())));
+    lines.push(format!("To draw samples\n  {} --out samples.png", command_on("sample", folder)));
+    print(lines.join("\n"))
+}
+
+/// The start of a command that a user can paste.
+fn command_on(command: &str, folder: &Path) -> String {
     // Cargo tells the programs that it runs where it is, and then there may be no `rbm` on the path.
     let program =
         if std::env::var_os("CARGO").is_some() { "cargo run --release --" } else { "rbm" };
     let folder = folder.to_string_lossy();
-    let folder = shlex::try_quote(&folder).unwrap_or(folder.clone());
-    lines.push(format!("To draw samples\n  {program} sample {folder} --out samples.png"));
-    print(lines.join("\n"))
+    format!("{program} {command} {}", shlex::try_quote(&folder).unwrap_or(folder.clone()))
 }

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use flate2::read::GzDecoder;
 
-use super::Dataset;
+use super::{Dataset, Schema};
 use crate::error::Result;
 use crate::kernel::BitMatrix;
 
@@ -34,7 +34,7 @@ fn digits(compressed: &[u8]) -> Dataset {
                 .map(|bytes| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))),
         );
     }
-    Dataset { bits, image_shape: Some([SIDE, SIDE]) }
+    Dataset::from_bits(bits, Schema { image_shape: Some([SIDE, SIDE]), ..Schema::default() })
 }
 
 #[cfg(test)]

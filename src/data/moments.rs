@@ -1,32 +1,94 @@
 //! The mean and covariance of a data set.
 
+use std::borrow::Cow;
+
 use burn::prelude::{Backend, Tensor};
+use rand::RngExt;
 
 use super::Dataset;
 use crate::backend::upload;
-use crate::kernel::{BitMatrix, Isa, share};
+use crate::kernel::{BitMatrix, Isa, share, spans};
+use crate::rng::{Key, Purpose};
 use crate::unit::Units;
 
 /// A column adds nothing to the rank once earlier ones explain all but this share of its variance.
 const EXPLAINED: f64 = 1e-8;
 
 impl Dataset {
-    /// The share of rows in which each column is on.
-    pub(crate) fn frequencies(&self) -> Vec<f64> {
-        frequencies(&self.bits.transpose(Isa::new()))
+    /// The share of the weight of its known cells in which each column is on, or a half if it has none.
+    pub fn frequencies(&self) -> Vec<f64> {
+        let [on, known] = self.column_totals();
+        on.iter().zip(known).map(|(on, known)| if known > 0.0 { on / known } else { 0.5 }).collect()
+    }
+
+    fn column_totals(&self) -> [Vec<f64>; 2] {
+        let (mut on, mut known) = (vec![0.0; self.columns()], vec![0.0; self.columns()]);
+        if self.missing.is_none() && self.probabilities.is_none() && self.weights.is_none() {
+            for rows in spans(self.rows(), 1 << 14) {
+                let counts = self.bits.select(rows).transpose(Isa::new()).counts();
+                on.iter_mut().zip(counts).for_each(|(on, count)| *on += f64::from(count));
+            }
+            known.fill(self.rows() as f64);
+        } else {
+            for (row, cells) in self.cells().enumerate() {
+                for ((cell, on), known) in cells.zip(&mut on).zip(&mut known) {
+                    *on += self.weight(row) * f64::from(cell.unwrap_or(0.0));
+                    *known += self.weight(row) * f64::from(cell.is_some());
+                }
+            }
+        }
+        [on, known]
+    }
+
+    /// As many row numbers as there are rows, each as often as its weight asks, to within one. The
+    /// `shift`, from 0 to 1, decides the rounding.
+    pub(crate) fn by_weight(&self, shift: f64) -> Vec<usize> {
+        let rows = self.rows();
+        let scale = rows as f64 / (0..rows).map(|row| self.weight(row)).sum::<f64>();
+        let (mut chosen, mut reached) = (Vec::with_capacity(rows), 0.0);
+        for row in (0..rows).filter(|&row| self.weight(row) > 0.0) {
+            reached += self.weight(row) * scale;
+            chosen.resize(((reached + shift) as usize).min(rows), row);
+        }
+        let last = chosen.last().copied().unwrap_or(0);
+        chosen.resize(rows, last);
+        chosen
+    }
+
+    /// Plain rows that stand for these: repeated by weight, with missing cells drawn from their column.
+    pub(crate) fn plain_rows(&self) -> Cow<'_, BitMatrix> {
+        if self.missing.is_none() && self.weights.is_none() {
+            return Cow::Borrowed(&self.bits);
+        }
+        let (frequencies, mut stream) =
+            (self.frequencies(), Key::new(0).of(Purpose::Missing).stream());
+        let mut bits = BitMatrix::new(self.columns());
+        for row in self.by_weight(0.5) {
+            let cell = |(column, &on): (usize, &f64)| match self.cell(row, column) {
+                Some(_) => self.bits.get(row, column),
+                None => stream.random::<f64>() < on,
+            };
+            bits.push(&Vec::from_iter(frequencies.iter().enumerate().map(cell)), |&on| on);
+        }
+        Cow::Owned(bits)
     }
 
     /// A matrix R, `[1, rank, columns]`, for which RᵀR is the covariance of the rows as these units.
     ///
-    /// It is the Cholesky factor without the rows of columns that depend on earlier ones, so a
-    /// singular covariance is no obstacle. The zeros below its diagonal halve the cost of using it.
+    /// It is the Cholesky factor without the rows of columns that depend on earlier ones, so a singular
+    /// covariance is no obstacle, and the covariance itself is never built. The zeros below its diagonal
+    /// halve the cost of using it. With few rows, the centred rows would serve too, but a model that is
+    /// shared would then give them away.
     pub(crate) fn covariance_root<B: Backend>(
         &self,
         units: Units,
         device: &B::Device,
     ) -> Tensor<B, 3> {
-        let (isa, by_column) = (Isa::new(), self.bits.transpose(Isa::new()));
-        let (on, rows, columns) = (frequencies(&by_column), self.rows() as f64, self.columns());
+        let (isa, bits, rows, columns) =
+            (Isa::new(), self.plain_rows(), self.rows() as f64, self.columns());
+        let by_column = bits.transpose(isa);
+        let on =
+            Vec::from_iter(by_column.counts().into_iter().map(|count| f64::from(count) / rows));
         // The factor's columns, which each gain an entry with every pivot to their left.
         let mut factor = vec![Vec::<f64>::new(); columns];
         let mut root = Vec::new();
@@ -68,12 +130,6 @@ impl Dataset {
         let rank = root.len() / columns;
         upload(root, [1, rank, columns], device)
     }
-}
-
-fn frequencies(by_column: &BitMatrix) -> Vec<f64> {
-    let counts =
-        by_column.distances(Isa::new(), 0..by_column.rows(), &vec![0; by_column.words_per_row()]);
-    counts.into_iter().map(|count| f64::from(count) / by_column.columns() as f64).collect()
 }
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {

@@ -39,7 +39,7 @@ impl Estimator {
         match self {
             Self::Belief | Self::Exact => 0,
             Self::Cd | Self::Wcd | Self::Wpcd | Self::Pt => 1,
-            Self::Pcd => 5,
+            Self::Pcd => 10,
         }
     }
 

@@ -36,7 +36,7 @@ fn step<B: Backend>(
     let phase =
         chains.negative_phase(&model.stack, &Batch { states, sweeps, key: Key::new(update) });
     (
-        Dataset { bits: phase.states.to_bits(model.units().levels()), image_shape: None },
+        Dataset::from_bits(phase.states.to_bits(model.units().levels()), Default::default()),
         phase.weights,
     )
 }
@@ -141,7 +141,7 @@ fn tempering_keeps_every_rungs_distribution_and_reports_its_swap_rates() {
             );
             for (states, exact) in chains.stopped.iter().zip(&exact) {
                 assert_drawn_from(
-                    &Dataset { bits: states.to_bits(levels), image_shape: None },
+                    &Dataset::from_bits(states.to_bits(levels), Default::default()),
                     exact,
                 );
             }

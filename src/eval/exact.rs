@@ -1,11 +1,11 @@
 //! Exact results, by enumerating every state of the smaller layer.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use burn::prelude::Backend;
 use serde::{Deserialize, Serialize};
 
+use super::rows::{check_complete, data_log_weights, log_sum_exp, log_weights};
 use crate::backend::{Link, States, in_pool, ops};
 use crate::data::Dataset;
 use crate::error::{Error, Result};
@@ -91,22 +91,6 @@ impl Enumeration {
     }
 }
 
-/// ln Σ exp x, without overflow.
-fn log_sum_exp(values: impl Iterator<Item = f64> + Clone) -> f64 {
-    let largest = values.clone().fold(f64::NEG_INFINITY, f64::max);
-    largest + values.map(|value| (value - largest).exp()).sum::<f64>().ln()
-}
-
-/// Each repeat's −F for each of the states.
-fn log_weights<B: Backend>(link: &Link<B>, states: States<B>) -> Vec<Vec<f64>> {
-    let rows = states.dims()[1];
-    let energies = ops().download(ops().free_energy(link, &[states]));
-    energies
-        .chunks(rows)
-        .map(|energies| energies.iter().map(|&energy| -f64::from(energy)).collect())
-        .collect()
-}
-
 fn log_partitions<B: Backend>(
     stack: &Stack<B>,
     enumeration: Enumeration,
@@ -135,43 +119,19 @@ fn log_partitions<B: Backend>(
 
 /// Evaluates each repeat on data with a column for each visible unit.
 pub fn evaluate<B: Backend>(stack: &Stack<B>, data: &Dataset) -> Result<Vec<Evaluation>> {
-    let [repeats, visible, hidden] = stack.dims();
+    check_complete(data)?;
+    let [_, visible, hidden] = stack.dims();
     let block = (BLOCK / visible.max(hidden).max(64)).max(1);
     let log_partitions =
         log_partitions(stack, Enumeration::for_evaluation(visible, hidden)?, block);
 
-    let (upward, mut weights) = (stack.upward(), vec![Vec::new(); repeats]);
-    for rows in spans(data.rows(), block) {
-        let states = data.states(
-            (0..repeats).flat_map(|_| rows.clone()),
-            repeats,
-            stack.units,
-            &upward.weight.device(),
-        );
-        weights
-            .iter_mut()
-            .zip(log_weights(&upward, states))
-            .for_each(|(all, part)| all.extend(part));
-    }
-    let distinct = distinct_rows(data);
+    let weights = data_log_weights(stack, data);
+    let distinct = data.distinct();
     Ok(log_partitions
         .into_iter()
         .zip(weights)
         .map(|(log_z, weights)| summarise(log_z, weights, &distinct))
         .collect())
-}
-
-/// The first place and the share of each distinct row.
-fn distinct_rows(data: &Dataset) -> Vec<(usize, f64)> {
-    let mut found = HashMap::new();
-    for row in 0..data.rows() {
-        found.entry(data.bits.row(row)).or_insert((row, 0usize)).1 += 1;
-    }
-    let mut distinct = Vec::from_iter(
-        found.into_values().map(|(row, count)| (row, count as f64 / data.rows() as f64)),
-    );
-    distinct.sort_unstable_by_key(|&(row, _)| row);
-    distinct
 }
 
 fn summarise(log_z: f64, log_weights: Vec<f64>, distinct: &[(usize, f64)]) -> Evaluation {
@@ -205,11 +165,11 @@ impl<B: Backend> Rbm<B> {
     ///
     /// # Errors
     ///
-    /// If the data does not fit the model, or the model is [too large](Self::check_enumerable).
+    /// If the data does not fit the model or has missing cells, or the model is [too large](Self::check_enumerable).
     pub fn evaluate(&self, data: &Dataset) -> Result<Evaluation> {
         self.check_enumerable()?;
         self.check_columns(data)?;
-        let folded = Self::new(self.parameters().folded())?;
+        let folded = self.folded()?;
         Ok(in_pool::<B, _>(|| evaluate(&folded.stack, data))?.remove(0))
     }
 }

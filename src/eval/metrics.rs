@@ -6,9 +6,6 @@ use crate::kernel::{Isa, share, spans};
 
 /// The share of values that differ between each row of `before` and the same row of `after`.
 ///
-/// The root mean square change of ±1 values, which is Fisher's reconstruction error, is twice its
-/// square root.
-///
 /// # Errors
 ///
 /// [`Error::Shape`] unless the two have the same shape.
@@ -18,6 +15,11 @@ pub fn flipped_share(before: &Dataset, after: &Dataset) -> Result<f64> {
     let words = before.bits.words().iter().zip(after.bits.words());
     let flipped: u64 = words.map(|(before, after)| u64::from((before ^ after).count_ones())).sum();
     Ok(flipped as f64 / (before.rows() * before.columns()) as f64)
+}
+
+/// The root mean square change of ±1 values when this share of them is flipped.
+pub fn reconstruction_error(flipped: f64) -> f64 {
+    2.0 * flipped.sqrt()
 }
 
 /// Székely's energy distance scaled to at most 1: zero, up to noise, when both sets come from one
@@ -34,6 +36,34 @@ pub fn energy_coefficient(a: &Dataset, b: &Dataset) -> Result<f64> {
     let between = mean_distance(a, b, |_| b.rows());
     let within = |set| mean_distance(set, set, |row| row);
     Ok(if between == 0.0 { 0.0 } else { 1.0 - (within(a) + within(b)) / (2.0 * between) })
+}
+
+/// How well the nearest neighbour of a row tells which set it is from (Yale et al. 2020). It is a
+/// half when both come from one distribution, above that when they differ, and below it when one
+/// copies rows of the other.
+///
+/// The larger set is thinned to the size of the smaller, and a tie counts as a half. The cost grows
+/// with the square of that size.
+///
+/// # Errors
+///
+/// [`Error::Shape`] unless the two have the same number of columns, and two or more rows each.
+pub fn adversarial_accuracy(a: &Dataset, b: &Dataset) -> Result<f64> {
+    check_equal("columns", a.columns(), b.columns())?;
+    let rows = a.rows().min(b.rows());
+    if rows < 2 {
+        return Err(Error::Shape("a single row has no neighbour".into()));
+    }
+    let (a, b) = (a.thinned(rows).bits, b.thinned(rows).bits);
+    let tasks =
+        [(&a, &b), (&b, &a)].into_iter().flat_map(|pair| (0..rows).map(move |row| (pair, row)));
+    let scores = share(tasks.collect(), rows * a.words().len() * 32, |((own, other), row)| {
+        let [mut own, other] =
+            [own, other].map(|set| set.distances(Isa::new(), 0..rows, own.row(row)));
+        own.swap_remove(row);
+        f64::from(other.iter().min().cmp(&own.iter().min()) as i8 + 1) / 2.0
+    });
+    Ok(scores.iter().sum::<f64>() / scores.len() as f64)
 }
 
 /// The mean distance from each row of `a` to the first `partners(row)` rows of `b`.

@@ -24,6 +24,11 @@ impl Levels {
         self.on - self.off
     }
 
+    /// The levels whose draws are those of these at inverse temperature β.
+    pub fn tempered(self, beta: f32) -> Self {
+        Self { off: self.off * beta, on: self.on * beta }
+    }
+
     #[inline(always)]
     pub(super) fn mean<S: Simd>(self, fields: f32x16<S>) -> f32x16<S> {
         (math::exp(fields * -self.span()) + 1.0).recip().mul_add(self.span(), self.off)
@@ -40,17 +45,23 @@ pub fn means<S: Simd>(simd: S, levels: Levels, tile: &mut Tile) {
     }
 }
 
+/// `offset − off`, and one, for each unit. Both are zero past the last.
+#[inline(always)]
+fn pulls(levels: Levels, offsets: &[f32]) -> (Strip, Strip) {
+    let (mut pull, mut inside) = (Strip::ZERO, Strip::ZERO);
+    for ((pull, inside), offset) in pull.0.iter_mut().zip(&mut inside.0).zip(offsets) {
+        (*pull, *inside) = (offset - levels.off, 1.0);
+    }
+    (pull, inside)
+}
+
 /// Sums `offset·x − Γ(x)` over each row of a tile of fields x, and replaces each by its term's slope.
 ///
 /// Since softplus y = max(y, 0) + ln(1 + e^−|y|), one logarithm of a product serves a whole row.
 #[simd]
 pub fn marginalise<S: Simd>(simd: S, levels: Levels, offsets: &[f32], tile: &mut Tile) -> Vec<f32> {
     let (zero, one, span) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0), levels.span());
-    // Both are zero past the last unit.
-    let (mut pull, mut inside) = (Strip::ZERO, Strip::ZERO);
-    for ((pull, inside), offset) in pull.0.iter_mut().zip(&mut inside.0).zip(offsets) {
-        (*pull, *inside) = (offset - levels.off, 1.0);
-    }
+    let (pull, inside) = pulls(levels, offsets);
     let (mut sums, mut products) = (Vec::new(), Vec::new());
     for strip in &mut tile.strips {
         let (mut linear, mut product) = (zero, one);
@@ -69,4 +80,37 @@ pub fn marginalise<S: Simd>(simd: S, levels: Levels, offsets: &[f32], tile: &mut
     }
     math::subtract_logs(simd, &mut sums, &products);
     sums
+}
+
+/// Replaces a tile of fields x by `base + to·x`, and gives how much each row's sum in [`marginalise`]
+/// is lower for those than for `base + from·x`. The sums are nearly equal, so they are subtracted
+/// term by term.
+#[simd]
+pub fn anneal<S: Simd>(
+    simd: S,
+    levels: Levels,
+    [offsets, base]: [&[f32]; 2],
+    [from, to]: [f32; 2],
+    tile: &mut Tile,
+) -> Vec<f64> {
+    let (zero, one, span) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0), levels.span());
+    let ((pull, inside), base) = (pulls(levels, offsets), Strip::padded(base));
+    let mut gains = Vec::with_capacity(tile.strips.len());
+    for strip in &mut tile.strips {
+        let (mut linear, mut before, mut after) = (zero, one, one);
+        for vector in 0..tile.region.vectors() {
+            let (fields, base, inside) =
+                (strip.get(simd, vector), base.get(simd, vector), inside.get(simd, vector));
+            let (old, new) = (fields.mul_add(from, base), fields.mul_add(to, base));
+            let rise =
+                (new.max(zero) - old.max(zero)).mul_sub(span, pull.get(simd, vector) * (new - old));
+            linear = rise.mul_add(inside, linear);
+            before *= math::exp_of_negative(old.abs() * -span).mul_add(inside, one);
+            after *= math::exp_of_negative(new.abs() * -span).mul_add(inside, one);
+            strip.set(vector, new);
+        }
+        let ratio = f64::from(after.reduce_product()) / f64::from(before.reduce_product());
+        gains.push(ratio.ln() + f64::from(linear.reduce_sum()));
+    }
+    gains
 }

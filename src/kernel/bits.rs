@@ -7,6 +7,8 @@ use fearless_simd_macros::simd;
 
 use super::tile::{LANES, ROW_STEP, Strip, Tile, WIDTH, assemble, share};
 use super::{Isa, Levels};
+use crate::error::Result;
+use crate::memory;
 
 /// Rows of bits, lowest first, each padded with zeros to whole words. It has at least one column.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,6 +64,32 @@ impl BitMatrix {
         self.row(row)[column / WIDTH] >> (column % WIDTH) & 1 == 1
     }
 
+    /// The number of bits that are set.
+    pub fn count(&self) -> usize {
+        self.words.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    /// The same for each row.
+    pub fn counts(&self) -> Vec<u32> {
+        self.distances(Isa::new(), 0..self.rows(), &vec![0; self.words_per_row()])
+    }
+
+    /// Joins each word with that of a matrix of the same shape. Padding must stay zero.
+    pub fn combine(&self, other: &Self, join: impl Fn(u64, u64) -> u64) -> Self {
+        let words = self.words.iter().zip(&other.words).map(|(&own, &other)| join(own, other));
+        Self::from_words(self.columns, words.collect())
+    }
+
+    /// Makes room for more rows, if there is the memory.
+    pub fn reserve(&mut self, what: &str, rows: usize) -> Result<()> {
+        let words = rows * self.words_per_row();
+        memory::reserve(what, &mut self.words, words)
+    }
+
+    pub fn set_row(&mut self, row: usize, words: &[u64]) {
+        self.words[row * words.len()..][..words.len()].copy_from_slice(words);
+    }
+
     /// Adds a row given as words.
     pub fn push_words(&mut self, words: impl IntoIterator<Item = u64>) {
         self.words.extend(words);
@@ -70,7 +98,13 @@ impl BitMatrix {
     /// Adds a row with a bit for each of `values`.
     pub fn push<T>(&mut self, values: &[T], is_on: impl Fn(&T) -> bool) {
         let word = |values: &[T]| {
-            values.iter().rev().fold(0, |word, value| word << 1 | u64::from(is_on(value)))
+            let mut bytes = [0; WIDTH];
+            bytes.iter_mut().zip(values).for_each(|(byte, value)| *byte = u8::from(is_on(value)));
+            // The product gathers the lowest bit of each of eight bytes in its highest one.
+            let gather = |&eight| {
+                (u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
+            };
+            u64::from_le_bytes(std::array::from_fn(|index| gather(&bytes.as_chunks().0[index])))
         };
         self.push_words(values.chunks(WIDTH).map(word));
     }

@@ -43,10 +43,9 @@ impl Energy {
             })
         };
 
-        let all_off: f64 =
-            shift.iter().zip(source_bias).map(|(shift, bias)| f64::from(shift * bias)).sum();
-        let mut energies: Vec<_> =
-            states.dot(isa, source_bias).iter().map(|on| -all_off - f64::from(span * on)).collect();
+        let mut energies = Vec::from_iter(
+            projection.bias_terms(source_bias, &states).into_iter().map(|term| -term),
+        );
         for (tile, sums) in &tiles {
             for (energy, &sum) in energies[tile.region.rows.clone()].iter_mut().zip(sums) {
                 *energy += f64::from(sum);

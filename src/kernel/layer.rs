@@ -45,10 +45,43 @@ impl Projection<'_> {
 
     /// A draw of the target layer, given each row of `states`.
     pub fn draw(&self, states: &BitMatrix, key: Key) -> BitMatrix {
-        self.draw_from_fields(states.rows(), key, self.fields(states))
+        self.adjust_and_draw(states.rows(), key, self.fields(states), |_| ()).0
     }
 
-    /// The same, given `rows` rows of `mean + z × root`, where z is standard normal and named by `noise`.
+    /// A draw with the energy times `to` and the biases `base` added, and how much each row's free
+    /// energy falls on the way there from `from`.
+    pub fn anneal(
+        &self,
+        [source_bias, target_offset, base]: [&[f32]; 3],
+        states: &BitMatrix,
+        [from, to]: [f32; 2],
+        key: Key,
+    ) -> (BitMatrix, Vec<f64>) {
+        let (drawn, parts) = self.adjust_and_draw(states.rows(), key, self.fields(states), |tile| {
+            let own = [target_offset, base].map(|row| &row[tile.region.columns.clone()]);
+            let gains = dispatch!(self.isa, simd => activation::anneal(simd, self.target, own, [from, to], tile));
+            (tile.region.rows.clone(), gains)
+        });
+        let mut gains = self.bias_terms(source_bias, states);
+        gains.iter_mut().for_each(|gain| *gain *= f64::from(to - from));
+        for (rows, part) in parts {
+            gains[rows].iter_mut().zip(part).for_each(|(gain, part)| *gain += part);
+        }
+        (drawn, gains)
+    }
+
+    /// `(states − source_offset) · source_bias` for each row.
+    pub(super) fn bias_terms(&self, source_bias: &[f32], states: &BitMatrix) -> Vec<f64> {
+        let all_off: f64 =
+            self.shift().iter().zip(source_bias).map(|(shift, bias)| f64::from(shift * bias)).sum();
+        states
+            .dot(self.isa, source_bias)
+            .iter()
+            .map(|on| all_off + f64::from(self.source.span() * on))
+            .collect()
+    }
+
+    /// A draw given `rows` rows of `mean + z × root`, where z is standard normal and named by `noise`.
     pub fn draw_from_gaussian(
         &self,
         mean: &[f32],
@@ -66,37 +99,47 @@ impl Projection<'_> {
         let shift: Vec<_> =
             mean.iter().zip(self.source_offset).map(|(mean, offset)| mean - offset).collect();
         let noise = Coarse::noise(isa, noise, rows, rank);
-        self.draw_from_fields(rows, key, |region| {
+        let fields = |region: Region| {
             let centre = dispatch!(isa, simd => row_product(simd, &shift, self.weight, region.columns.clone()));
             let mut tile = noise.multiply(isa, mixing.view(), region);
             self.complete(1.0, centre, &mut tile);
             tile
-        })
+        };
+        self.adjust_and_draw(rows, key, fields, |_| ()).0
     }
 
-    fn draw_from_fields(
+    /// A draw from the fields as `adjust` leaves them, and what that gave for each tile.
+    fn adjust_and_draw<T: Send>(
         &self,
         rows: usize,
         key: Key,
         fields: impl Fn(Region) -> Tile + Send + Sync,
-    ) -> BitMatrix {
+        adjust: impl Fn(&mut Tile) -> T + Send + Sync,
+    ) -> (BitMatrix, Vec<T>) {
         let (sources, targets) = self.weight.dim();
         let drawn = share(
             tile::regions(rows, targets),
             rows * targets * (sources + Levels::COST),
             |region| {
-                let tile = fields(region);
-                (dispatch!(self.isa, simd => draw_tile(simd, self.target, key, &tile)), tile.region)
+                let mut tile = fields(region);
+                let finding = adjust(&mut tile);
+                (
+                    dispatch!(self.isa, simd => draw_tile(simd, self.target, key, &tile)),
+                    finding,
+                    tile.region,
+                )
             },
         );
         let across = targets.div_ceil(WIDTH);
         let mut words = vec![0; rows * across];
-        for (column, region) in drawn {
+        let mut findings = Vec::with_capacity(drawn.len());
+        for (column, finding, region) in drawn {
+            findings.push(finding);
             for (row, word) in region.rows.zip(column) {
                 words[row * across + region.columns.start / WIDTH] = word;
             }
         }
-        BitMatrix::from_words(targets, words)
+        (BitMatrix::from_words(targets, words), findings)
     }
 
     /// What a source unit that is off differs from its offset by.

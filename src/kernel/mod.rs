@@ -9,6 +9,7 @@ mod bits;
 mod coarse;
 mod draw;
 mod energy;
+mod flips;
 mod layer;
 mod lookup;
 mod math;
@@ -24,7 +25,7 @@ pub use fearless_simd::Level as Isa;
 pub use layer::Projection;
 pub use random::Distribution;
 pub use small::SmallModels;
-pub use tile::{share, spans};
+pub use tile::{ROW_STEP, share, spans};
 
 /// Every instruction set that this processor can run.
 #[cfg(test)]

@@ -1,7 +1,5 @@
 //! Models as safetensors files, the form that NumPy, PyTorch and scikit-learn users exchange.
 
-use std::collections::HashMap;
-use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -32,26 +30,30 @@ impl<B: Backend> Rbm<B> {
         }
         let mut floats = self.parameters().folded().tensors();
         floats.retain(|(name, ..)| !name.ends_with("_offset"));
-        let image_shape = self.image_shape().map(|shape| shape.map(|side| side as i64));
-
-        let metadata = HashMap::from([("units".into(), settings::name(self.units()))]);
-
-        let floats = floats.iter().map(|(name, shape, values)| {
-            (*name, Dtype::F32, shape.clone(), bytemuck::cast_slice(values))
-        });
-        let integers = image_shape
-            .iter()
-            .map(|shape| ("image_shape", Dtype::I64, vec![2], bytemuck::cast_slice(shape)));
-        let views = floats.chain(integers).map(|(name, dtype, shape, bytes)| {
-            (name, TensorView::new(dtype, shape, bytes).expect("a value for each place"))
+        let views = floats.iter().map(|(name, shape, values)| {
+            let view = TensorView::new(Dtype::F32, shape.clone(), bytemuck::cast_slice(values));
+            (*name, view.expect("a value for each place"))
         });
         file::replace(path, |out| {
-            out.write_all(&safetensors::serialize(views, Some(metadata)).map_err(io::Error::other)?)
+            let schema = serde_json::to_string(self.schema())?;
+            let metadata =
+                [("units".into(), settings::name(self.units())), ("schema".into(), schema)];
+            let sweeps = self.sweeps.map(|sweeps| ("sweeps".into(), sweeps.to_string()));
+            let mut bytes =
+                safetensors::serialize(views, Some(metadata.into_iter().chain(sweeps).collect()))
+                    .map_err(io::Error::other)?;
+            // The library writes metadata in a random order. Sorted, equal models give equal files.
+            let mut header =
+                serde_json::Deserializer::from_slice(&bytes[8..]).into_iter::<serde_json::Value>();
+            let mut header = header.next().expect("there is a header")?;
+            header.sort_all_objects();
+            serde_json::to_writer(&mut bytes[8..], &header)?;
+            out.write_all(&bytes)
         })
     }
 
     pub(crate) fn import(path: &Path, device: &B::Device) -> Result<Self> {
-        let bytes = fs::read(path).map_err(Error::read(path))?;
+        let bytes = file::read(path)?;
         let parameters = parse(&bytes, device).map_err(|problem| Error::format(path, problem))?;
         Self::new(parameters).map_err(|problem| Error::format(path, problem))
     }
@@ -61,16 +63,14 @@ fn parse<B: Backend>(bytes: &[u8], device: &B::Device) -> Result<Parameters<B>, 
     let damaged = |error| format!("not a whole safetensors file ({error})");
     let (_, header) = SafeTensors::read_metadata(bytes).map_err(damaged)?;
     let file = SafeTensors::deserialize(bytes).map_err(damaged)?;
-    let units = match header.metadata().as_ref().and_then(|entries| entries.get("units")) {
+    let entry = |name: &str| header.metadata().as_ref()?.get(name);
+    let units = match entry("units") {
         Some(name) => Units::from_str(name, true)
             .map_err(|_| format!("units are {name:?}, not binary or spin"))?,
         None => Units::Binary,
     };
-    let image_shape = match values::<1>(&file, "image_shape")? {
-        Some((sides, [2])) => Some([sides[0] as usize, sides[1] as usize]),
-        Some(_) => return Err("image_shape must hold a height and a width".into()),
-        None => None,
-    };
+    let schema = entry("schema").map(|text| serde_json::from_str(text)).transpose();
+    let schema = schema.map_err(|error| format!("the schema entry is not understood ({error})"))?;
     let missing = |name: &str| {
         let mut names = file.names();
         names.sort_unstable();
@@ -83,7 +83,13 @@ fn parse<B: Backend>(bytes: &[u8], device: &B::Device) -> Result<Parameters<B>, 
         hidden_bias: Some(bias("hidden_bias")?),
         data_mean: tensor(&file, "data_mean", device)?,
         covariance_root: tensor(&file, "covariance_root", device)?,
-        image_shape,
+        chains: tensor(&file, "chains", device)?,
+        sweeps: entry("sweeps")
+            .map(|text| {
+                text.parse().map_err(|_| format!("sweeps are {text:?}, not a whole number"))
+            })
+            .transpose()?,
+        schema: schema.unwrap_or_default(),
         ..Parameters::new(units, weight)
     })
 }

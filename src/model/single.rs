@@ -1,13 +1,17 @@
 //! One model, seen as matrices.
 
+use std::path::Path;
+
 use burn::module::{Module, Param};
 use burn::prelude::{Backend, Tensor};
 
 use super::Phase;
 use super::stack::{Stack, parameter};
 use crate::backend::{Gaussian, Link, States, download, ops};
-use crate::data::Dataset;
-use crate::error::{Error, Result, check_layers};
+use crate::data::{Dataset, Loaded, Reading, Schema, Template};
+use crate::error::{DATA_LIMIT, Error, Result, check_layers, check_size};
+use crate::kernel::{BitMatrix, Isa, spans};
+use crate::memory;
 use crate::unit::Units;
 
 /// Everything that makes an [`Rbm`], as plain tensors.
@@ -29,8 +33,12 @@ pub struct Parameters<B: Backend> {
     pub data_mean: Option<Tensor<B, 1>>,
     /// R, `[rank, visible]`, where RᵀR is the data's covariance. With the mean, it allows belief generation.
     pub covariance_root: Option<Tensor<B, 2>>,
-    /// The height and width, if rows are images.
-    pub image_shape: Option<[usize; 2]>,
+    /// States, `[chains, visible]`, at which training's persistent chains stopped.
+    pub chains: Option<Tensor<B, 2>>,
+    /// The sweeps that samples take by default, for a model that learned from short chains alone.
+    pub sweeps: Option<usize>,
+    /// The training data's column names, coding and image shape.
+    pub schema: Schema,
 }
 
 impl<B: Backend> Parameters<B> {
@@ -46,7 +54,9 @@ impl<B: Backend> Parameters<B> {
             hidden_offset: hidden,
             data_mean: None,
             covariance_root: None,
-            image_shape: None,
+            chains: None,
+            sweeps: None,
+            schema: Schema::default(),
         }
     }
 
@@ -83,6 +93,7 @@ impl<B: Backend> Parameters<B> {
             entry("hidden_offset", Some(&self.hidden_offset)),
             entry("data_mean", self.data_mean.as_ref()),
             entry("covariance_root", self.covariance_root.as_ref()),
+            entry("chains", self.chains.as_ref()),
         ];
         entries.into_iter().flatten().collect()
     }
@@ -102,17 +113,16 @@ impl<B: Backend> Parameters<B> {
                 ));
             } else if !values.iter().all(|value| value.is_finite()) {
                 return refuse(format!("{name} has values that are not finite"));
+            } else if name == "chains"
+                && BitMatrix::pack(Isa::new(), &values, visible, self.units.levels()).is_none()
+            {
+                return refuse("chains has values that the units do not take".into());
             }
         }
         if self.covariance_root.is_some() && self.data_mean.is_none() {
             return refuse("covariance_root needs data_mean beside it".into());
         }
-        match self.image_shape {
-            Some([height, width]) if height.checked_mul(width) != Some(visible) => {
-                refuse(format!("images of {height} × {width} do not fit {visible} visible units"))
-            }
-            _ => Ok(()),
-        }
+        self.schema.check(visible)
     }
 }
 
@@ -130,8 +140,11 @@ pub struct Rbm<B: Backend> {
     pub(crate) stack: Stack<B>,
     pub(crate) data_mean: Option<Param<Tensor<B, 3>>>,
     covariance_root: Option<Param<Tensor<B, 3>>>,
+    pub(crate) chains: Option<Param<Tensor<B, 3>>>,
     #[module(skip)]
-    image_shape: Option<[usize; 2]>,
+    pub(crate) sweeps: Option<usize>,
+    #[module(skip)]
+    schema: Schema,
 }
 
 impl<B: Backend> Rbm<B> {
@@ -150,8 +163,9 @@ impl<B: Backend> Rbm<B> {
         Ok(Self::from_stack(
             stack,
             parameters.data_mean.map(leaf),
-            parameters.covariance_root.map(leaf),
-            parameters.image_shape,
+            [parameters.covariance_root, parameters.chains].map(|tensor| tensor.map(leaf)),
+            parameters.sweeps,
+            parameters.schema,
         ))
     }
 
@@ -159,15 +173,18 @@ impl<B: Backend> Rbm<B> {
     pub(crate) fn from_stack(
         stack: Stack<B>,
         data_mean: Option<Tensor<B, 3>>,
-        covariance_root: Option<Tensor<B, 3>>,
-        image_shape: Option<[usize; 2]>,
+        [covariance_root, chains]: [Option<Tensor<B, 3>>; 2],
+        sweeps: Option<usize>,
+        schema: Schema,
     ) -> Self {
         let constant = |tensor| parameter(tensor, false);
         Self {
             stack,
             data_mean: data_mean.map(constant),
             covariance_root: covariance_root.map(constant),
-            image_shape,
+            chains: chains.map(constant),
+            sweeps,
+            schema,
         }
     }
 
@@ -183,8 +200,14 @@ impl<B: Backend> Rbm<B> {
             hidden_offset: vector(&self.stack.hidden_offset),
             data_mean: self.data_mean.as_ref().map(vector),
             covariance_root: self.covariance_root.as_ref().map(|root| root.val().squeeze_dim(0)),
-            image_shape: self.image_shape,
+            chains: self.chains.as_ref().map(|chains| chains.val().squeeze_dim(0)),
+            sweeps: self.sweeps,
+            schema: self.schema.clone(),
         }
+    }
+
+    pub(crate) fn folded(&self) -> Result<Self> {
+        Self::new(Parameters { covariance_root: None, chains: None, ..self.parameters() }.folded())
     }
 
     /// The values that the units take.
@@ -204,7 +227,54 @@ impl<B: Backend> Rbm<B> {
 
     /// The height and width, if rows are images.
     pub fn image_shape(&self) -> Option<[usize; 2]> {
-        self.image_shape
+        self.schema.image_shape
+    }
+
+    /// The training data's column names, coding and image shape.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// Reads data for this model. If both have column names, columns are matched by those.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Reading::read`], and if the data lacks one of the model's columns.
+    pub fn read(&self, source: impl AsRef<Path>, reading: &Reading) -> Result<Loaded> {
+        let template =
+            Template { columns: self.visible(), schema: &self.schema, owner: "the model" };
+        reading.read_like(source.as_ref(), Some(template))
+    }
+
+    /// The probability that each hidden unit is on, given each row, as data for another model. It is
+    /// [saved](Dataset::save) as the units' means.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Shape`] if the data does not fit the model or has missing cells.
+    pub fn transform(&self, data: &Dataset) -> Result<Dataset> {
+        self.check_columns(data)?;
+        if data.missing.is_some() {
+            return Err(Error::Shape("the data has missing cells; impute them first".into()));
+        }
+        let (upward, hidden) = (self.stack.upward(), self.hidden());
+        let mut probabilities = Vec::new();
+        check_size("the activations", &[data.rows(), hidden], DATA_LIMIT)?;
+        memory::reserve("the activations", &mut probabilities, data.rows() * hidden)?;
+        for rows in spans(data.rows(), self.block()) {
+            let means = ops()
+                .download(ops().means(&upward, &data.means(rows, self.units(), &self.device())));
+            probabilities.extend(means.iter().map(|&mean| self.units().probability(mean)));
+        }
+        Ok(Dataset {
+            labels: data.labels.clone(),
+            ..Dataset::from_probabilities(probabilities, hidden)?
+        })
+    }
+
+    /// Rows that are worked on together, which bounds memory however many there are.
+    pub(crate) fn block(&self) -> usize {
+        ((1 << 23) / self.visible().max(self.hidden())).clamp(128, 1024)
     }
 
     /// The device that holds the tensors.
@@ -245,7 +315,22 @@ impl<B: Backend> Rbm<B> {
                 "the data has {columns} columns, but the model has {visible} visible units"
             )));
         }
-        Ok(())
+        match (&data.schema.names, &self.schema.names) {
+            (Some(found), Some(own)) => found
+                .iter()
+                .zip(own.iter())
+                .find(|(found, own)| found.to_lowercase() != own.to_lowercase()),
+            _ => None,
+        }
+        .map_or(Ok(()), |(found, own)| {
+            Err(Error::Shape(format!("the data has column {found:?} where the model has {own:?}")))
+        })
+    }
+
+    /// The share of the training data in which each column was on, if the model knows it.
+    pub(crate) fn frequencies(&self) -> Option<Vec<f64>> {
+        let means = ops().download(self.data_mean.as_ref()?.val());
+        Some(means.into_iter().map(|mean| self.units().probability(mean).into()).collect())
     }
 
     /// What belief generation needs, if the model has it.

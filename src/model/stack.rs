@@ -4,7 +4,7 @@ use burn::module::{Module, Param, ParamId};
 use burn::prelude::{Backend, Tensor};
 
 use super::Layer;
-use crate::backend::{Link, Side, ops};
+use crate::backend::{Link, Side, States, ops};
 use crate::unit::Units;
 
 /// The weight is `[repeats, visible, hidden]`, and the others are `[repeats, 1, units]`.
@@ -57,6 +57,11 @@ impl<B: Backend> Stack<B> {
         self.weight.dims()
     }
 
+    /// Whether the two have parameters of the same shapes.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.learned().map(|param| param.dims()).eq(other.learned().map(|param| param.dims()))
+    }
+
     /// The model seen from the visible layer.
     pub fn upward(&self) -> Link<B> {
         let (levels, hidden_offset) = (self.units.levels(), self.hidden_offset.val());
@@ -76,6 +81,16 @@ impl<B: Backend> Stack<B> {
     /// The model seen from one layer.
     pub fn seen_from(&self, layer: Layer) -> Link<B> {
         layer.view_of(&self.upward())
+    }
+
+    /// Moves the hidden offsets a share of the way to the means that these states give. The visible
+    /// biases make up for it, so the distribution stays as it is.
+    pub fn recentre(&mut self, visible: &States<B>, share: f32) {
+        let upward = self.upward();
+        let shift = (ops().means(&upward, visible).mean_dim(1) - upward.target.offset) * share;
+        let amends = (upward.weight * shift.clone()).sum_dim(2).swap_dims(1, 2);
+        self.visible_bias = self.visible_bias.clone().map(|bias| bias + amends);
+        self.hidden_offset = self.hidden_offset.clone().map(|offset| offset + shift);
     }
 
     /// Whether every parameter is a number small enough that no sum of them, or of their squares,

@@ -6,6 +6,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::backend::download;
+use crate::data::Schema;
 use crate::error::Error;
 use crate::rng::Key;
 use crate::testing::*;
@@ -117,7 +118,10 @@ fn tensors_that_do_not_fit_are_errors_and_not_panics() {
         Parameters { visible_bias: Tensor::zeros([3], &device), ..parameters.clone() },
         Parameters { hidden_offset: Tensor::full([3], f32::NAN, &device), ..parameters.clone() },
         Parameters { covariance_root: Some(Tensor::zeros([2, 4], &device)), ..parameters.clone() },
-        Parameters { image_shape: Some([3, 3]), ..parameters },
+        Parameters {
+            schema: Schema { image_shape: Some([3, 3]), ..Schema::default() },
+            ..parameters
+        },
     ] {
         assert!(matches!(Rbm::new(wrong), Err(Error::Shape(_))));
     }

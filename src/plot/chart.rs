@@ -29,6 +29,7 @@ pub struct Chart {
     x_label: &'static str,
     series: Vec<Series>,
     logarithmic: bool,
+    legend: &'static [&'static str],
 }
 
 impl Chart {
@@ -36,12 +37,17 @@ impl Chart {
     pub const CAPACITY: usize = INKS.len();
 
     pub fn new(title: &str, x_label: &'static str, series: Vec<Series>) -> Self {
-        Self { title: title.into(), x_label, series, logarithmic: false }
+        Self { title: title.into(), x_label, series, logarithmic: false, legend: &[] }
     }
 
     /// The same with its values on a logarithmic axis.
     pub fn logarithmic(self) -> Self {
         Self { logarithmic: true, ..self }
+    }
+
+    /// The same with a name for each series.
+    pub fn with_legend(self, legend: &'static [&'static str]) -> Self {
+        Self { legend, ..self }
     }
 
     /// The colour of a series, for a legend beside the chart.
@@ -92,8 +98,20 @@ impl Chart {
             .x_desc(self.x_label)
             .label_style((FONT, 16))
             .draw()?;
-        for (line, ink) in lines.into_iter().zip(INKS.iter().cycle()) {
-            chart.draw_series(LineSeries::new(line, ink.stroke_width(2)))?;
+        for (index, (line, ink)) in lines.into_iter().zip(INKS.iter().cycle()).enumerate() {
+            let drawn = chart.draw_series(LineSeries::new(line, ink.stroke_width(2)))?;
+            if let Some(&name) = self.legend.get(index) {
+                drawn
+                    .label(name)
+                    .legend(|(x, y)| PathElement::new([(x, y), (x + 20, y)], ink.stroke_width(2)));
+            }
+        }
+        if !self.legend.is_empty() {
+            chart
+                .configure_series_labels()
+                .label_font((FONT, 16))
+                .background_style(WHITE.mix(0.8))
+                .draw()?;
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::{FONT, write_png};
 use crate::error::{Result, TENSOR_LIMIT, check_size};
+use crate::memory;
 
 const GAP: usize = 4;
 const LABEL_WIDTH: usize = 140;
@@ -64,7 +65,8 @@ impl Sheet {
             "a picture",
             &[down.saturating_mul(below), across.saturating_mul(right)],
             TENSOR_LIMIT,
-        )
+        )?;
+        memory::check("the picture", 4 * (down * below * across * right) as u128)
     }
 
     fn grid(self, count: usize) -> [usize; 2] {

@@ -4,30 +4,45 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use burn::prelude::Backend;
+use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use super::{Checkpoint, folder};
-use crate::data::Dataset;
+use crate::data::{Dataset, Loaded, Reading, Template, counted};
 use crate::error::{Error, Result};
+use crate::rng::{Key, Purpose};
 use crate::train::{Config, Preset};
 use crate::{file, settings};
 
 /// Settings, with the names of the data that they apply to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
-    /// The training data, as [`Dataset::load`] takes it.
+    /// The training data, as [`Reading::read`] takes it.
     pub data: PathBuf,
     /// The data that metrics are measured on. If there is none, they use `mnist-test` for `mnist`,
     /// and otherwise the training data.
     pub test_data: Option<PathBuf>,
+    /// The share of the rows, chosen by the seed, that are held out as the test data.
+    pub validation: Option<f64>,
     /// Stops the run once its score on the test data has not improved for this many epochs, and
-    /// makes the best epoch's model the run's. The score is the exact log-likelihood where
-    /// [`Metrics`](crate::Metrics) has it, and otherwise the energy coefficient.
+    /// makes the best epoch's model the run's. The score is the first that
+    /// [`Metrics`](crate::Metrics) has of log-likelihood, pseudo-likelihood and energy coefficient.
     pub patience: Option<usize>,
+    /// How to read both files.
+    #[serde(flatten)]
+    pub reading: Reading,
     /// How to train.
     #[serde(flatten)]
     pub config: Config,
+}
+
+/// The data of a [`Job`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct JobData {
+    /// What the model learns from.
+    pub training: Loaded,
+    /// What metrics are measured on, unless that is the training data.
+    pub test: Option<Loaded>,
 }
 
 impl From<Preset> for Job {
@@ -39,19 +54,17 @@ impl From<Preset> for Job {
 impl Job {
     /// A job with no test data of its own and no early stopping.
     pub fn new(data: impl Into<PathBuf>, config: Config) -> Self {
-        Self { data: data.into(), test_data: None, patience: None, config }
+        Self {
+            data: data.into(),
+            test_data: None,
+            validation: None,
+            patience: None,
+            reading: Reading::default(),
+            config,
+        }
     }
 
-    /// The job of the run whose folder or checkpoint this is.
-    ///
-    /// # Errors
-    ///
-    /// If there is no whole checkpoint there.
-    pub fn of_run<B: Backend>(path: impl AsRef<Path>, device: &B::Device) -> Result<Self> {
-        Ok(Checkpoint::<B>::read(&folder::find_model(path.as_ref())?, device)?.notes.job)
-    }
-
-    /// Overrides settings, with keys that are the names of this struct's and [`Config`]'s fields.
+    /// Overrides settings, with keys that are the names of the fields of this struct, [`Reading`] and [`Config`].
     ///
     /// # Errors
     ///
@@ -60,22 +73,75 @@ impl Job {
         settings::amend(self, changes)
     }
 
-    /// The data that metrics are measured on, unless that is the training data.
-    pub fn test_source(&self) -> Option<&Path> {
-        self.test_data
-            .as_deref()
-            .or_else(|| self.data.to_str().and_then(Dataset::test_set_of).map(Path::new))
+    /// Reads the data.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Reading::read`], and if the test data does not have the training data's columns.
+    pub fn load(&self) -> Result<JobData> {
+        self.load_like(None)
+    }
+
+    pub(super) fn load_like(&self, template: Option<Template>) -> Result<JobData> {
+        if self.validation.is_some() && self.test_data.is_some() {
+            return Err(Error::setting("validation", "and test data exclude each other"));
+        }
+        let training = self.reading.read_like(&self.data, template)?;
+        if let Some(share) = self.validation {
+            return self.split(training, share);
+        }
+        let template = Template {
+            columns: training.data.columns(),
+            schema: training.data.schema(),
+            owner: "the training data",
+        };
+        let test = self
+            .test_source()
+            .map(|source| self.reading.for_other_rows().read_like(source, Some(template)));
+        Ok(JobData { test: test.transpose()?, training })
+    }
+
+    fn test_source(&self) -> Option<&Path> {
+        let built_in =
+            self.data.to_str().and_then(Dataset::test_set_of).filter(|_| self.validation.is_none());
+        self.test_data.as_deref().or(built_in.map(Path::new))
+    }
+
+    fn split(&self, Loaded { data, summary }: Loaded, share: f64) -> Result<JobData> {
+        let mut rows = Vec::from_iter((0..data.rows()).filter(|&row| data.weight(row) > 0.0));
+        let held = (share * rows.len() as f64).round() as usize;
+        if !(1..rows.len()).contains(&held) {
+            return Err(Error::setting(
+                "validation",
+                format!(
+                    "must be a share that leaves rows on both sides, not {share} of {}",
+                    rows.len()
+                ),
+            ));
+        }
+        rows.shuffle(&mut Key::new(self.config.seed).of(Purpose::Split).stream());
+        let (test, training) = rows.split_at_mut(held);
+        let [test, training] = [test, training].map(|rows| {
+            rows.sort_unstable();
+            data.select(rows)
+        });
+        let test = Loaded {
+            data: test,
+            summary: format!("{} held out of {}", counted(held, "row"), self.data.display()),
+        };
+        Ok(JobData { training: Loaded { data: training, summary }, test: Some(test) })
     }
 
     /// Refuses any change to the settings but how long to train.
     pub(super) fn check_continues(&self, saved: &Self) -> Result<()> {
-        let settings = |Self { config, patience, .. }: &Self| {
+        let settings = |Self { config, patience, validation, .. }: &Self| {
             let mut table = settings::to_table(&Config {
                 epochs: 0,
                 steps: Some(config.sweeps()),
                 ..config.clone()
             })?;
             table.insert("early stopping".into(), patience.is_some().into());
+            table.extend(validation.map(|share| ("validation".into(), share.into())));
             Ok(table)
         };
         let (saved, asked) = (settings(saved)?, settings(self)?);

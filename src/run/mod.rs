@@ -5,25 +5,27 @@ mod folder;
 mod job;
 mod monitor;
 mod report;
+mod saved;
 mod stopping;
 
+use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use burn::prelude::Backend;
 
 use crate::backend::in_pool;
-use crate::data::Dataset;
+use crate::data::Template;
 use crate::error::{Error, Result};
-use crate::file;
-use crate::model::{Rbm, Stack};
+use crate::model::Stack;
 use crate::train::{StackRecord, Trainer, TrainerRecord};
-use checkpoint::{Checkpoint, Notes};
+use checkpoint::{Checkpoint, Notes, damaged};
 use folder::Folder;
-pub use job::Job;
-pub use monitor::Metrics;
+pub use job::{Job, JobData};
 use monitor::Monitor;
+pub use monitor::{Fit, Metrics};
 pub use report::{Report, SweepError};
+pub use saved::Saved;
 
 /// The shortest time between checkpoints.
 const SAVE_INTERVAL: Duration = Duration::from_secs(2);
@@ -38,11 +40,16 @@ pub struct Run<B: Backend> {
     monitor: Monitor,
     /// With early stopping, the model of the best epoch so far.
     best: Option<Stack<B>>,
+    /// The state at the last measurement, if that is later than the checkpoint, in case of divergence.
+    unsaved: Option<TrainerRecord<B>>,
+    summaries: (String, Option<String>),
 }
 
+type Parts<B> = (Notes, Trainer<B>, Monitor, (String, Option<String>));
+
 impl<B: Backend> Run<B> {
-    /// Starts a run in `folder`, which is created if need be. Files of an earlier run there are
-    /// replaced only if `overwrite` is set, and only once the job is known to be sound.
+    /// Starts a run on what [`Job::load`] gave, in `folder`, which is created if need be. Files of an
+    /// earlier run there are replaced only if `overwrite` is set, and only once the job is known to be sound.
     ///
     /// # Errors
     ///
@@ -50,10 +57,11 @@ impl<B: Backend> Run<B> {
     pub fn start(
         folder: impl AsRef<Path>,
         job: Job,
+        data: JobData,
         overwrite: bool,
         device: &B::Device,
     ) -> Result<Self> {
-        let parts = Self::prepare(job, device)?;
+        let parts = Self::prepare(job, data, device)?;
         let mut run = Self::assemble(Folder::claim(folder.as_ref(), overwrite)?, parts);
         run.measure()?;
         run.save()?;
@@ -73,23 +81,35 @@ impl<B: Backend> Run<B> {
         device: &B::Device,
     ) -> Result<Self> {
         let folder = Folder::reopen(folder.as_ref())?;
-        let Checkpoint { notes: saved, trainer: record, best } =
-            Checkpoint::read(&folder.join(folder::CHECKPOINT), device)?;
+        let path = folder.join(folder::CHECKPOINT);
+        let Checkpoint { notes: saved, trainer: record, best } = Checkpoint::read(&path, device)?;
         let mut job = saved.job.clone();
         amend(&mut job)?;
         job.check_continues(&saved.job)?;
-        let mut run = Self::assemble(folder, Self::prepare(job, device)?);
+        let columns = saved.data[1] as usize;
+        saved.schema.check(columns).map_err(|_| damaged(&path))?;
+        let mut data =
+            job.load_like(Some(Template { columns, schema: &saved.schema, owner: "the run" }))?;
+        data.training.data.schema = saved.schema;
+        let mut run = Self::assemble(folder, Self::prepare(job, data, device)?);
         let Notes { job, data, test_data, .. } = &run.notes;
         if *data != saved.data {
+            let difference = match [data[0], saved.data[0]] {
+                [rows, before] if rows != before => format!("it has {rows} rows, not {before}"),
+                _ => "it has the same shape, but other values, weights or order of rows".into(),
+            };
             return Err(Error::Resume(format!(
-                "{} is not the data that the run was trained on",
+                "{} is not the data that the run was trained on: {difference}",
                 job.data.display()
             )));
         } else if *test_data != saved.test_data {
             return Err(Error::Resume("the test data is not what the run was measured on".into()));
         }
-        record.restore(&mut run.trainer.inner);
-        run.best = best.map(|best| best.into_stack(job.config.units));
+        record.restore(&mut run.trainer.inner).ok_or_else(|| damaged(&path))?;
+        let best = best.map(|best| {
+            best.into_stack(job.config.units).filter(|best| best.is_like(&run.trainer.inner.stack))
+        });
+        run.best = best.map(|best| best.ok_or_else(|| damaged(&path))).transpose()?;
         if run.trainer.updates() > run.trainer.total_updates() {
             return Err(Error::Resume(format!(
                 "the run is already past epoch {}",
@@ -101,32 +121,34 @@ impl<B: Backend> Run<B> {
         Ok(run)
     }
 
-    fn prepare(job: Job, device: &B::Device) -> Result<(Notes, Trainer<B>, Monitor)> {
+    fn prepare(
+        job: Job,
+        JobData { training, test }: JobData,
+        device: &B::Device,
+    ) -> Result<Parts<B>> {
         if job.patience == Some(0) {
             return Err(Error::setting("patience", "must be at least 1"));
         }
-        let data = Dataset::load(&job.data)?;
-        let test_data = job.test_source().map_or_else(|| Ok(data.clone()), Dataset::load)?;
-        if test_data.columns() != data.columns() {
-            return Err(Error::Shape(format!(
-                "the test data has {} columns, but the training data has {}",
-                test_data.columns(),
-                data.columns()
-            )));
-        }
+        let (data, test_data) = (training.data, test.as_ref().map(|test| &test.data));
         let notes = Notes {
             data: data.fingerprint(),
-            test_data: test_data.fingerprint(),
-            image_shape: data.image_shape(),
+            test_data: test_data.unwrap_or(&data).fingerprint(),
+            schema: data.schema().clone(),
             history: Vec::new(),
             job,
         };
+        let monitor = Monitor::new(&data, test_data);
         let trainer = Trainer::new(notes.job.config.clone(), data, device)?;
-        Ok((notes, trainer, Monitor::new(&test_data)))
+        Ok((notes, trainer, monitor, (training.summary, test.map(|test| test.summary))))
     }
 
-    fn assemble(folder: Folder, (notes, trainer, monitor): (Notes, Trainer<B>, Monitor)) -> Self {
-        Self { folder, notes, trainer, monitor, best: None }
+    fn assemble(folder: Folder, (notes, trainer, monitor, summaries): Parts<B>) -> Self {
+        Self { folder, notes, trainer, monitor, summaries, best: None, unsaved: None }
+    }
+
+    /// What was read as the training data, and as the test data if there is any.
+    pub fn summaries(&self) -> (&str, Option<&str>) {
+        (&self.summaries.0, self.summaries.1.as_deref())
     }
 
     /// What the run trains on, and how.
@@ -150,42 +172,57 @@ impl<B: Backend> Run<B> {
         self.trainer.is_finished() || self.job().patience.is_some_and(is_stale)
     }
 
-    /// Trains to the end, calling `progress` after every update, and writes the report.
+    /// Trains to the end, or until `progress`, which is called after every update, breaks. Either way
+    /// the run is saved where it stops.
     ///
     /// # Errors
     ///
-    /// If training diverges or a file cannot be written. The last checkpoint stays as it was.
-    pub fn finish(mut self, mut progress: impl FnMut(&Self) + Send) -> Result<Report> {
-        in_pool::<B, _>(|| {
-            let (mut next_save, mut is_finished) =
-                (Instant::now() + SAVE_INTERVAL, self.is_finished());
-            while !is_finished {
+    /// If a file cannot be written, which leaves the last checkpoint as it was. If training diverges,
+    /// the checkpoint is the last state that was seen to be sound.
+    pub fn train(
+        &mut self,
+        mut progress: impl FnMut(&Self) -> ControlFlow<()> + Send,
+    ) -> Result<()> {
+        let outcome = in_pool::<B, _>(|| {
+            let (mut next_save, mut stops) = (Instant::now() + SAVE_INTERVAL, self.is_finished());
+            while !stops {
                 self.trainer.update()?;
                 if self.trainer.is_finished() || monitor::is_due(&self.trainer) {
                     self.measure()?;
-                    is_finished = self.is_finished();
+                    stops = self.is_finished();
                 }
+                stops |= progress(self).is_break();
                 let now = Instant::now();
-                if is_finished || now >= next_save {
+                if stops || now >= next_save {
                     self.save()?;
                     next_save =
                         Instant::now() + SAVE_INTERVAL.max(now.elapsed() * TRAINING_PER_SAVE);
                 }
-                progress(&self);
             }
-            let (mut model, mut kept) = (self.trainer.model(), self.history().last());
-            if let Some(best) = &self.best {
-                (model.stack, kept) = (best.clone(), stopping::best(self.history()));
-            }
-            let kept = kept.expect("a run is measured when it starts");
-            report::write(
-                &self.folder,
-                &model,
-                kept,
-                &self.monitor,
-                self.history(),
-                self.trainer.config().seed,
-            )
+            Ok(())
+        });
+        let Err(Error::Diverged { epoch, .. }) = outcome else { return outcome };
+        if let Some(sound) = self.unsaved.take() {
+            self.write(sound)?;
+        }
+        Err(Error::Diverged { epoch, kept: self.history().last().map(|metrics| metrics.epoch) })
+    }
+
+    /// Trains to the end, and writes the report.
+    ///
+    /// # Errors
+    ///
+    /// As for [`train`](Self::train).
+    pub fn finish(mut self) -> Result<Report> {
+        self.train(|_| ControlFlow::Continue(()))?;
+        let (mut model, mut kept) = (self.trainer.model(), self.history().last());
+        if let Some(best) = &self.best {
+            (model.stack, kept) = (best.clone(), stopping::best(self.history()));
+        }
+        let (kept, seed) =
+            (kept.expect("a run is measured when it starts"), self.trainer.config().seed);
+        in_pool::<B, _>(|| {
+            report::write(&self.folder, &model, kept, &self.monitor, self.history(), seed)
         })
     }
 
@@ -195,36 +232,24 @@ impl<B: Backend> Run<B> {
         {
             self.best = Some(self.trainer.inner.stack.clone());
         }
+        self.unsaved = Some(TrainerRecord::new(&self.trainer.inner));
         Ok(())
     }
 
-    fn save(&self) -> Result<()> {
+    fn save(&mut self) -> Result<()> {
         self.trainer.check_bounded()?;
-        let (trainer, best) =
-            (TrainerRecord::new(&self.trainer.inner), self.best.as_ref().map(StackRecord::new));
-        Checkpoint { notes: self.notes.clone(), trainer, best }
-            .write(&self.folder.join(folder::CHECKPOINT))?;
+        self.unsaved = None;
+        self.write(TrainerRecord::new(&self.trainer.inner))
+    }
+
+    fn write(&self, trainer: TrainerRecord<B>) -> Result<()> {
+        Checkpoint {
+            notes: self.notes.clone(),
+            trainer,
+            best: self.best.as_ref().map(StackRecord::new),
+        }
+        .write(&self.folder.join(folder::CHECKPOINT))?;
         self.notes.job.write(&self.folder.join(folder::CONFIG))?;
         report::write_metrics(&self.folder, self.history())
-    }
-}
-
-impl<B: Backend> Rbm<B> {
-    /// Reads a `.safetensors` file, a checkpoint, or a folder that holds `checkpoint.rbm` or else
-    /// `model.safetensors`.
-    ///
-    /// # Errors
-    ///
-    /// If the file is missing or damaged, or its tensors do not make a model.
-    pub fn load(path: impl AsRef<Path>, device: &B::Device) -> Result<Self> {
-        let path = folder::find_model(path.as_ref())?;
-        if file::extension(&path) == "safetensors" {
-            return Self::import(&path, device);
-        }
-        let Checkpoint { notes, mut trainer, best } = Checkpoint::read(&path, device)?;
-        if let Some(best) = best {
-            trainer.model = best;
-        }
-        Ok(trainer.into_model(notes.job.config.units, notes.image_shape))
     }
 }

@@ -5,15 +5,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::Dataset;
 use crate::error::Result;
-use crate::estimator::Diagnostics;
-use crate::eval::{Enumeration, energy_coefficient, flipped_share};
+use crate::estimator::{Diagnostics, Estimator};
+use crate::eval::{Enumeration, energy_coefficient, flipped_share, reconstruction_error};
+use crate::model::Rbm;
+use crate::sampler::Imputation;
 use crate::train::Trainer;
 
 const TEST_ROWS: usize = 2000;
 /// Fields that the likelihood may always cost at a measurement: a few milliseconds' worth.
 const QUICK: u128 = 1 << 22;
+/// The cells of each row that the pseudo-likelihood is estimated from.
+const CELLS: usize = 32;
 
-/// How well the model fits the test data after an epoch.
+/// How well the model fits after an epoch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Metrics {
@@ -21,62 +25,115 @@ pub struct Metrics {
     pub epoch: usize,
     /// The [energy coefficient](crate::energy_coefficient) between samples and test rows.
     pub energy_coefficient: f64,
-    /// The share of test values that one Gibbs sweep flips.
-    pub flipped: f64,
-    /// The root mean square change of ±1 values in that sweep.
-    pub reconstruction_error: f64,
-    /// The exact mean log-probability of a test row, if the model is small enough for that to be quick.
-    pub log_likelihood: Option<f64>,
+    /// The fit to the test data, or to the training data if there is no other.
+    #[serde(flatten)]
+    pub fit: Fit,
+    /// The fit to the training data, if there is test data too.
+    #[serde(default)]
+    pub training: Option<Fit>,
     /// What the estimator reported since the last measurement.
     pub diagnostics: Diagnostics,
 }
 
+/// How well the model fits some rows.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Fit {
+    /// The share of values that one Gibbs sweep flips.
+    pub flipped: f64,
+    /// An estimate of the mean [pseudo-likelihood](crate::RowScores) of a row. Belief generation does
+    /// not aim at probabilities, and has none.
+    pub pseudo_likelihood: Option<f64>,
+    /// The exact mean log-probability of a complete row, if the model is small enough for that to be quick.
+    pub log_likelihood: Option<f64>,
+}
+
+impl Fit {
+    /// The root mean square change of ±1 values in one sweep.
+    pub fn reconstruction_error(&self) -> f64 {
+        reconstruction_error(self.flipped)
+    }
+}
+
 pub struct Monitor {
     pub test_rows: Dataset,
+    training_rows: Option<Dataset>,
 }
 
 impl Monitor {
-    pub fn new(test_data: &Dataset) -> Self {
-        Self { test_rows: test_data.thinned(TEST_ROWS) }
+    pub fn new(training: &Dataset, test: Option<&Dataset>) -> Self {
+        let some_rows = |data: &Dataset| {
+            let rows = Vec::from_iter((0..data.rows()).filter(|&row| data.weight(row) > 0.0));
+            let count = rows.len().min(TEST_ROWS);
+            let rows = data
+                .select(&Vec::from_iter((0..count).map(|index| rows[index * rows.len() / count])));
+            Dataset { probabilities: None, ..rows }
+        };
+        Self {
+            test_rows: some_rows(test.unwrap_or(training)),
+            training_rows: test.map(|_| some_rows(training)),
+        }
     }
 
     /// Every epoch uses the same draws, so a change in the metrics is a change in the model.
     pub fn measure<B: Backend>(&self, trainer: &mut Trainer<B>) -> Result<Metrics> {
         trainer.check_bounded()?;
-        let (model, epoch, seed) = (trainer.model(), trainer.epoch(), trainer.config().seed);
+        let (model, seed) = (trainer.model(), trainer.config().seed);
+        let (visible, hidden, is_belief) =
+            (model.visible(), model.hidden(), trainer.config().estimator == Estimator::Belief);
         // Without belief generation a sample takes many sweeps, so there are fewer.
-        let (count, sweeps) = if model.belief().is_some() { (TEST_ROWS, 0) } else { (250, 32) };
+        let (count, sweeps) =
+            if is_belief { (TEST_ROWS, 0) } else { (250, model.default_sweeps().min(16)) };
+        let count = affordable(count, &model);
         let samples = model.sample(count, sweeps, seed)?;
-        let flipped = flipped_share(&self.test_rows, &model.gibbs(&self.test_rows, 1, seed)?)?;
-        let energy_coefficient = energy_coefficient(&self.test_rows, &samples)?;
-        // On more data it may cost as much as a few sweeps over all of it.
-        let sweep = trainer.data().rows() as u128 * (model.visible() + model.hidden()) as u128;
-        let is_quick = Enumeration::new(model.visible(), model.hidden()).fields()
-            <= QUICK.max(2 * sweep)
+        // On more data the likelihood may cost as much as a few sweeps over all of it.
+        let sweep = trainer.data().rows() as u128 * (visible + hidden) as u128;
+        let is_quick = Enumeration::new(visible, hidden).fields() <= QUICK.max(2 * sweep)
             && model.check_enumerable().is_ok();
-        let log_likelihood = is_quick
-            .then(|| model.evaluate(&self.test_rows))
-            .transpose()?
-            .map(|exact| exact.log_likelihood);
+        let folded = (!is_belief).then(|| model.folded()).transpose()?;
+        let fit = |rows: &Dataset| -> Result<(Fit, Dataset)> {
+            let filled = filled(&model, rows, seed)?;
+            let exact = rows.complete().filter(|_| is_quick).map(|rows| model.evaluate(&rows));
+            let pseudo = |folded: &Rbm<B>| {
+                filled.mean_of(&folded.pseudo_likelihoods(&filled, stride(&filled)))
+            };
+            let fit = Fit {
+                flipped: flipped_share(&filled, &model.gibbs(&filled, 1, seed)?)?,
+                pseudo_likelihood: folded.as_ref().map(pseudo),
+                log_likelihood: exact.transpose()?.map(|exact| exact.log_likelihood),
+            };
+            Ok((fit, filled))
+        };
+        let (test_fit, test_rows) = fit(&self.test_rows)?;
         Ok(Metrics {
-            epoch,
-            energy_coefficient,
-            flipped,
-            reconstruction_error: reconstruction_error(flipped),
-            log_likelihood,
+            epoch: trainer.epoch(),
+            energy_coefficient: energy_coefficient(&test_rows, &samples)?,
+            fit: test_fit,
+            training: self.training_rows.as_ref().map(fit).transpose()?.map(|(fit, _)| fit),
             diagnostics: trainer.take_diagnostics(),
         })
     }
 }
 
-pub fn reconstruction_error(flipped: f64) -> f64 {
-    2.0 * flipped.sqrt()
+/// Fewer rows have more of their cells looked at.
+fn stride(rows: &Dataset) -> usize {
+    (rows.rows() * rows.columns() / (TEST_ROWS * CELLS)).clamp(1, rows.columns().div_ceil(CELLS))
+}
+
+/// The rows with any missing cells drawn.
+pub fn filled<B: Backend>(model: &Rbm<B>, rows: &Dataset, seed: u64) -> Result<Dataset> {
+    model.impute(rows, &Imputation { draw: true, sweeps: 16, seed })
+}
+
+/// This many chains, or fewer if the model has over half a million weights.
+pub fn affordable<B: Backend>(chains: usize, model: &Rbm<B>) -> usize {
+    (chains * 500_000 / (model.visible() * model.hidden())).clamp(chains / 16, chains)
 }
 
 /// Whether an epoch is measured: every one up to 1000, then every tenth up to 10,000, and so on.
-/// Where an epoch is a single update, the thinning starts at 100, so that time goes to training.
+/// Where an epoch is short, the thinning starts at 100, so that time goes to training.
 pub fn is_due<B: Backend>(trainer: &Trainer<B>) -> bool {
-    let digits = if trainer.updates() == trainer.epoch() { 2 } else { 3 };
+    let digits = if trainer.data().rows() < 10_000 { 2 } else { 3 };
     let dropped = (trainer.epoch().max(1).ilog10() + 1).saturating_sub(digits);
     trainer.is_between_epochs() && trainer.epoch().is_multiple_of(10usize.pow(dropped))
 }

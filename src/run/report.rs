@@ -6,14 +6,15 @@ use burn::prelude::Backend;
 use serde::Serialize;
 
 use super::folder::{self, Folder};
-use super::monitor::{Metrics, Monitor, reconstruction_error};
+use super::monitor::{Fit, Metrics, Monitor, affordable, filled};
 use crate::backend::download;
 use crate::data::Dataset;
 use crate::error::Result;
-use crate::eval::flipped_share;
+use crate::eval::{flipped_share, reconstruction_error};
 use crate::model::Rbm;
 use crate::output::{spaced, write_csv};
 use crate::plot::{Chart, Sheet, write_charts};
+use crate::sampler::{Sampling, Start};
 
 const SWEEPS: [usize; 6] = [0, 2, 4, 8, 16, 32];
 const TABLE_CHAINS: usize = 1000;
@@ -51,16 +52,28 @@ pub fn write<B: Backend>(
     history: &[Metrics],
     seed: u64,
 ) -> Result<Report> {
-    let chart = |title: &str, value: fn(&Metrics) -> Option<f64>| {
-        let points = Vec::from_iter(
+    let line = |value: &dyn Fn(&Metrics) -> Option<f64>| {
+        Vec::from_iter(
             history.iter().filter_map(|metrics| Some((metrics.epoch as f64, value(metrics)?))),
-        );
-        (!points.is_empty()).then(|| Chart::new(title, "Epoch", vec![points]))
+        )
+    };
+    let chart = |title: &str, value: fn(&Fit) -> Option<f64>| {
+        let lines = [
+            line(&|metrics| value(&metrics.fit)),
+            line(&|metrics| value(metrics.training.as_ref()?)),
+        ];
+        let legend: &[_] = if lines[1].is_empty() { &[] } else { &["Test", "Training"] };
+        (!lines[0].is_empty()).then(|| Chart::new(title, "Epoch", lines.into()).with_legend(legend))
     };
     let charts = [
-        chart("Energy coefficient", |metrics| Some(metrics.energy_coefficient)),
-        chart("Reconstruction error", |metrics| Some(metrics.reconstruction_error)),
-        chart("Log-likelihood", |metrics| metrics.log_likelihood),
+        Some(Chart::new(
+            "Energy coefficient",
+            "Epoch",
+            vec![line(&|metrics| Some(metrics.energy_coefficient))],
+        )),
+        chart("Reconstruction error", |fit| Some(fit.reconstruction_error())),
+        chart("Log-likelihood", |fit| fit.log_likelihood)
+            .or_else(|| chart("Pseudo-likelihood", |fit| fit.pseudo_likelihood)),
     ];
     write_charts(&folder.join(folder::CURVES), &Vec::from_iter(charts.into_iter().flatten()))?;
 
@@ -68,22 +81,17 @@ pub fn write<B: Backend>(
     write_filters(&folder.join(folder::FILTERS), sheet, model)?;
 
     let samples = sample_by_sweeps(model, seed)?;
-    let mut lines = Vec::from_iter(
-        samples.iter().map(|(sweeps, samples)| (*sweeps, samples.thinned(sheet.line_length()))),
-    );
-    if let Some((sweeps, last)) =
-        lines.last().filter(|(sweeps, _)| *sweeps < model.default_sweeps())
-    {
-        lines.push((
-            model.default_sweeps(),
-            model.gibbs(last, model.default_sweeps() - sweeps, seed)?,
-        ));
+    let mut lines = Vec::from_iter(samples.iter().map(|(sweeps, samples)| {
+        (format!("{sweeps} sweeps"), samples.thinned(sheet.line_length()))
+    }));
+    if !SWEEPS.contains(&model.default_sweeps()) {
+        let count = lines[0].1.rows();
+        lines.push(("rbm sample".into(), model.sample(count, model.default_sweeps(), seed)?));
     }
-    let lines = lines.into_iter().map(|(sweeps, line)| (format!("{sweeps} sweeps"), line));
-    write_lines(&folder.join(folder::SAMPLES), sheet, lines.collect())?;
+    write_lines(&folder.join(folder::SAMPLES), sheet, lines)?;
 
     let originals = monitor.test_rows.thinned(sheet.line_length());
-    let reconstructions = model.gibbs(&originals, 1, seed)?;
+    let reconstructions = model.gibbs(&filled(model, &originals, seed)?, 1, seed)?;
     write_lines(
         &folder.join(folder::RECONSTRUCTIONS),
         sheet,
@@ -110,7 +118,18 @@ pub fn write<B: Backend>(
 
 /// The same chains after each number of [`SWEEPS`].
 fn sample_by_sweeps<B: Backend>(model: &Rbm<B>, seed: u64) -> Result<Vec<(usize, Dataset)>> {
-    let mut samples = vec![(0, model.sample(TABLE_CHAINS, 0, seed)?)];
+    let (count, start) =
+        (affordable(TABLE_CHAINS, model), model.belief().is_none().then_some(Start::Means));
+    let mut samples = vec![(
+        0,
+        model.sample_with(&Sampling {
+            count,
+            sweeps: Some(0),
+            start,
+            seed,
+            ..Sampling::default()
+        })?,
+    )];
     for &sweeps in &SWEEPS[1..] {
         let (done, last) = &samples[samples.len() - 1];
         samples.push((sweeps, model.gibbs(last, sweeps - done, seed ^ sweeps as u64)?));
@@ -143,15 +162,23 @@ pub fn write_metrics(folder: &Folder, history: &[Metrics]) -> Result<()> {
         flipped: f64,
         reconstruction_error: f64,
         log_likelihood: Option<f64>,
+        pseudo_likelihood: Option<f64>,
+        training_flipped: Option<f64>,
+        training_log_likelihood: Option<f64>,
+        training_pseudo_likelihood: Option<f64>,
         effective_size: Option<f64>,
         swap_rates: String,
     }
     let rows = history.iter().map(|metrics| Row {
         epoch: metrics.epoch,
         energy_coefficient: metrics.energy_coefficient,
-        flipped: metrics.flipped,
-        reconstruction_error: metrics.reconstruction_error,
-        log_likelihood: metrics.log_likelihood,
+        flipped: metrics.fit.flipped,
+        reconstruction_error: metrics.fit.reconstruction_error(),
+        log_likelihood: metrics.fit.log_likelihood,
+        pseudo_likelihood: metrics.fit.pseudo_likelihood,
+        training_flipped: metrics.training.map(|fit| fit.flipped),
+        training_log_likelihood: metrics.training.and_then(|fit| fit.log_likelihood),
+        training_pseudo_likelihood: metrics.training.and_then(|fit| fit.pseudo_likelihood),
         effective_size: metrics.diagnostics.effective_size,
         swap_rates: spaced(&metrics.diagnostics.swap_rates),
     });

@@ -2,9 +2,13 @@
 
 use super::Metrics;
 
-/// The exact likelihood where a run measures it, and otherwise how close samples are to the data.
+/// The nearest thing to the likelihood that a run measures.
 fn score(metrics: &Metrics) -> f64 {
-    metrics.log_likelihood.unwrap_or(-metrics.energy_coefficient)
+    metrics
+        .fit
+        .log_likelihood
+        .or(metrics.fit.pseudo_likelihood)
+        .unwrap_or(-metrics.energy_coefficient)
 }
 
 /// The first of the measurements with the best score.
@@ -16,5 +20,5 @@ pub fn best(history: &[Metrics]) -> Option<&Metrics> {
 pub fn is_stale(history: &[Metrics], patience: usize) -> bool {
     best(history)
         .zip(history.last())
-        .is_some_and(|(best, last)| last.epoch - best.epoch >= patience)
+        .is_some_and(|(best, last)| last.epoch.saturating_sub(best.epoch) >= patience)
 }

@@ -2,6 +2,7 @@
 
 use burn::prelude::{Backend, Tensor};
 
+use super::{Imputation, Sampling, Start};
 use crate::backend::download;
 use crate::model::{Parameters, Rbm};
 use crate::testing::*;
@@ -80,6 +81,79 @@ fn without_belief_chains_start_at_the_data_mean() {
         ));
         let model =
             Rbm::new(Parameters { data_mean, ..strong::<Tested>(units).parameters() }).unwrap();
-        assert_drawn_from(&model.sample(CHAINS, 0, 0).unwrap(), &histogram(&rows([2, 2, 2, 6], 4)));
+        assert_drawn_from(
+            &model
+                .sample_with(&Sampling {
+                    count: CHAINS,
+                    sweeps: Some(0),
+                    start: Some(Start::Means),
+                    ..Sampling::default()
+                })
+                .unwrap(),
+            &histogram(&rows([2, 2, 2, 6], 4)),
+        );
+    }
+}
+
+/// The distribution among the states whose lowest unit is on and whose highest is off.
+fn clamped(distribution: &[f64]) -> Vec<f64> {
+    let kept = Vec::from_iter(
+        (0..16).map(|state| if state & 0b1001 == 1 { distribution[state] } else { 0.0 }),
+    );
+    kept.iter().map(|share| share / kept.iter().sum::<f64>()).collect()
+}
+
+#[test]
+fn clamped_heated_and_tempered_samples_match_enumeration() {
+    fn check<B: Backend>(model: Rbm<B>) {
+        let (truth, usual) = (
+            Enumerated::new(&model),
+            Sampling { count: 5000, sweeps: Some(60), ..Sampling::default() },
+        );
+        let sample = |sampling| model.sample_with(&sampling).unwrap();
+        let clamp =
+            [model.parse_clamp("1=yes").unwrap(), model.parse_clamp("4=-1").unwrap()].concat();
+        assert_drawn_from(
+            &sample(Sampling { clamp, ..usual.clone() }),
+            &clamped(&truth.distribution()),
+        );
+        assert_drawn_from(
+            &sample(Sampling { rungs: Some(3), ..usual.clone() }),
+            &truth.distribution(),
+        );
+        let hot = Enumerated {
+            learned: truth.learned.clone().map(|all| all.iter().map(|value| value / 2.0).collect()),
+            ..truth
+        };
+        assert_drawn_from(&sample(Sampling { temperature: 2.0, ..usual }), &hot.distribution());
+    }
+    for units in UNITS {
+        check(strong::<Tested>(units));
+        check(strong::<Untuned>(units));
+    }
+}
+
+#[test]
+fn imputation_matches_enumeration_whatever_the_cells_held() {
+    fn check<B: Backend>(model: Rbm<B>) {
+        let expected = clamped(&Enumerated::new(&model).distribution());
+        let hide = |state, count| {
+            rows(vec![state; count], 4)
+                .with_missing(&[false, true, true, false].repeat(count))
+                .unwrap()
+        };
+        let drawn =
+            model.impute(&hide(1, 5000), &Imputation { draw: true, sweeps: 60, seed: 0 }).unwrap();
+        assert_drawn_from(&drawn, &expected);
+        let [first, second] =
+            [1, 7].map(|state| model.impute(&hide(state, 1), &Imputation::default()).unwrap());
+        assert_eq!(first, second);
+        let on =
+            [1.0, expected[3] + expected[7], expected[5] + expected[7], 0.0].map(|on| on as f32);
+        assert_close(&first.probabilities.unwrap(), &on, 0.02);
+    }
+    for units in UNITS {
+        check(strong::<Tested>(units));
+        check(strong::<Untuned>(units));
     }
 }

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use burn::prelude::Backend;
 use serde::{Deserialize, Serialize};
 
-use crate::data::Dataset;
+use crate::data::{Dataset, Loaded};
 use crate::error::{Result, TENSOR_LIMIT, check_size};
 use crate::estimator::{Diagnostics, Estimator, check_exact};
-use crate::eval::{Enumeration, Evaluation, evaluate};
+use crate::eval::{Enumeration, Evaluation, check_complete, evaluate};
 use crate::train::{Config, StackTrainer};
 
 /// Updates between reports of progress.
@@ -30,7 +30,8 @@ pub struct Cell {
     pub repeats: usize,
     /// Whether gradients are compared with the exact one along the way.
     pub cosine: bool,
-    pub(super) data: Arc<Dataset>,
+    /// The data, and what there is to say about it.
+    pub loaded: Arc<Loaded>,
 }
 
 /// A finished cell.
@@ -68,20 +69,25 @@ impl Cell {
         Vec::from_iter(BTreeSet::from_iter(even.chain(early)))
     }
 
+    pub(super) fn data(&self) -> &Dataset {
+        &self.loaded.data
+    }
+
     pub(super) fn check(&self) -> Result<()> {
-        let (visible, hidden) = (self.data.columns(), self.config.hidden);
-        self.config.check(&self.data)?;
+        check_complete(self.data())?;
+        let (visible, hidden) = (self.data().columns(), self.config.hidden);
+        self.config.check(self.data())?;
         Enumeration::for_evaluation(visible, hidden)?;
         if self.cosine {
             check_exact(visible, hidden)?;
         }
-        check_size("the rows' probabilities", &[self.repeats, self.data.rows()], TENSOR_LIMIT)
+        check_size("the rows' probabilities", &[self.repeats, self.data().rows()], TENSOR_LIMIT)
     }
 
     /// Roughly the values that one repeat holds at once.
     pub(super) fn footprint(&self) -> u128 {
         let (visible, hidden, [rows, units]) =
-            (self.data.columns(), self.config.hidden, self.config.largest_tensor(&self.data));
+            (self.data().columns(), self.config.hidden, self.config.largest_tensor(self.data()));
         let enumerates = self.cosine || self.config.estimator == Estimator::Exact;
         let states = if enumerates { Enumeration::new(visible, hidden).fields() } else { 0 };
         states + (rows * units + visible * hidden) as u128
@@ -89,13 +95,13 @@ impl Cell {
 
     /// Roughly what one epoch of one repeat costs, for sharing out work and judging progress.
     pub(super) fn epoch_cost(&self) -> f64 {
-        let (config, [rows, _]) = (&self.config, self.config.largest_tensor(&self.data));
-        let updates = self.data.rows().div_ceil(config.batch_size) as f64;
+        let (config, [rows, _]) = (&self.config, self.config.largest_tensor(self.data()));
+        let updates = self.data().rows().div_ceil(config.batch_size) as f64;
         let exact =
             if config.estimator == Estimator::Exact { self.footprint() as f64 } else { 0.0 };
         updates
             * (exact
-                + (rows * (self.data.columns() + config.hidden)) as f64
+                + (rows * (self.data().columns() + config.hidden)) as f64
                     * (config.sweeps_at(0.5) as f64 + 1.5))
     }
 
@@ -109,7 +115,7 @@ impl Cell {
     ) -> Result<Option<Vec<Outcome>>> {
         let mut trainer = StackTrainer::<B>::new(
             self.config.clone(),
-            Dataset::clone(&self.data),
+            Dataset::clone(self.data()),
             repeats.clone(),
             device,
         )?;
@@ -126,7 +132,7 @@ impl Cell {
             }
             let cosines = if self.cosine { trainer.cosines() } else { Vec::new() };
             let measured =
-                evaluate(&trainer.stack, &self.data)?.into_iter().zip(trainer.take_diagnostics());
+                evaluate(&trainer.stack, self.data())?.into_iter().zip(trainer.take_diagnostics());
             let mut earlier = std::mem::take(&mut outcomes).into_iter();
             for (repeat, (evaluation, diagnostics)) in measured.enumerate() {
                 let (mut kl, mut curves) =

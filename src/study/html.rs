@@ -44,7 +44,7 @@ fn section(results: &[CellResult]) -> io::Result<Markup> {
     let (cell, figures) = (&results[0].cell, results.len().div_ceil(Chart::CAPACITY));
     Ok(html! {
         h2 { (cell.data_name) }
-        p { (cell.data.rows()) " rows of " (cell.data.columns()) "." }
+        p { (cell.data().rows()) " rows of " (cell.data().columns()) "." }
         table {
             tr { @for heading in &HEADINGS[1..] { th { (heading) } } }
             @for result in results { tr { @for text in &result.row()[1..] { td { (text) } } } }
@@ -79,7 +79,7 @@ fn charts(results: &[CellResult]) -> Vec<Chart> {
         Chart::new(title, "Epoch", results.iter().map(line).collect())
     };
     let by_row = |result: &CellResult| {
-        let rows = result.cell.data.rows();
+        let rows = result.cell.data().rows();
         let mean =
             |row: usize| result.mean(|outcome| outcome.evaluation.log_probabilities[row].exp());
         // One collapsed model would otherwise flatten the rest.

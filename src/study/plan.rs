@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
 use super::Cell;
-use crate::data::Dataset;
+use crate::data::{Loaded, Reading};
 use crate::error::{Error, Result};
 use crate::estimator::Estimator;
 use crate::settings;
@@ -67,6 +67,7 @@ fn embedded(text: &str) -> Table {
 pub struct Plan {
     /// Each one overrides those before it.
     layers: Vec<Table>,
+    reading: Reading,
 }
 
 /// One combination's settings.
@@ -84,7 +85,7 @@ struct Choice {
 impl Plan {
     /// A plan with these keys.
     pub fn new(keys: Table) -> Self {
-        Self { layers: vec![keys] }
+        Self { layers: vec![keys], reading: Reading::default() }
     }
 
     /// The plan with these keys overridden. A value that only some grids have selects those grids,
@@ -92,6 +93,11 @@ impl Plan {
     pub fn with(mut self, keys: Table) -> Self {
         self.layers.push(keys);
         self
+    }
+
+    /// The plan with its files read in this way.
+    pub fn with_reading(self, reading: Reading) -> Self {
+        Self { reading, ..self }
     }
 
     fn grids(&self) -> Result<Vec<Table>> {
@@ -120,7 +126,7 @@ impl Plan {
         let (protocol, mut datasets) = (Protocol::new()?, HashMap::new());
         let mut cells: Vec<Cell> = Vec::new();
         for combination in &combinations {
-            let mut cell = protocol.cell(combination, &mut datasets)?;
+            let mut cell = protocol.cell(combination, &self.reading, &mut datasets)?;
             for (key, value) in combination {
                 let needs_no_mention = ["data", "estimator", "steps"].contains(&key.as_str())
                     || key == "rungs" && cell.config.estimator != Estimator::Pt;
@@ -161,7 +167,8 @@ impl Protocol {
     fn cell(
         &self,
         combination: &Table,
-        datasets: &mut HashMap<String, Arc<Dataset>>,
+        reading: &Reading,
+        datasets: &mut HashMap<String, Arc<Loaded>>,
     ) -> Result<Cell> {
         let mut keys = overlaid(&self.base, combination.clone());
         for mut rule in self.rules.iter().cloned() {
@@ -192,9 +199,10 @@ impl Protocol {
             ));
         }
         if !datasets.contains_key(&data_name) {
-            datasets.insert(data_name.clone(), Arc::new(Dataset::load(&data_name)?));
+            datasets.insert(data_name.clone(), Arc::new(reading.read(&data_name)?));
         }
-        let data = datasets[&data_name].clone();
+        let loaded = datasets[&data_name].clone();
+        let data = &loaded.data;
 
         // Settings that have no effect are made equal, so that equal cells are run once.
         if !keys.contains_key("hidden") {
@@ -206,7 +214,7 @@ impl Protocol {
             config.rungs = Config::default().rungs;
         }
         let label = config.method();
-        let cell = Cell { data_name, label, config, repeats, cosine, data };
+        let cell = Cell { data_name, label, config, repeats, cosine, loaded };
         cell.check()?;
         Ok(cell)
     }

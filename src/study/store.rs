@@ -31,7 +31,7 @@ struct Identity {
 impl Identity {
     fn of(cell: &Cell) -> Self {
         Self {
-            data: cell.data.fingerprint(),
+            data: cell.data().fingerprint(),
             repeats: cell.repeats,
             cosine: cell.cosine,
             config: cell.config.clone(),
@@ -90,7 +90,7 @@ impl Store {
             toml::from_str::<Saved>(&fs::read_to_string(&path).map_err(Error::read(&path))?).ok();
         let is_whole = |outcome: &Outcome| {
             let mut curves = outcome.cosines.iter().chain([&outcome.kl]);
-            outcome.evaluation.log_probabilities.len() == cell.data.rows()
+            outcome.evaluation.log_probabilities.len() == cell.data().rows()
                 && curves.all(|curve| curve.len() == cell.epochs().len())
         };
         match saved.filter(|saved| saved.version == VERSION && saved.identity == identity) {

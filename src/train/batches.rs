@@ -1,40 +1,104 @@
-//! Which rows each update sees.
+//! What each update sees of the data.
 
+use burn::prelude::{Backend, Tensor};
+use rand::RngExt;
 use rand::seq::SliceRandom;
 
+use crate::backend::States;
+use crate::data::Dataset;
+use crate::kernel::BitMatrix;
+use crate::model::{Phase, Stack};
 use crate::rng::{Key, Purpose};
+use crate::sampler::{Clamp, Gibbs, start_from_means};
 
-/// Every epoch visits each row once, in an order that depends only on the key and the epoch.
-pub struct Batches {
-    rows: usize,
+/// Sweeps that draw a row's missing cells. With the rest held, few are enough.
+const MISSING_SWEEPS: usize = 8;
+
+/// Every epoch visits each row once, or as often as its weight asks, in an order that depends only
+/// on the key and the epoch.
+pub struct Batches<B: Backend> {
+    pub data: Dataset,
+    /// `[1, 1, columns]`
+    pub means: Tensor<B, 3>,
+    /// Rows in every batch but an epoch's last, which has the remainder.
     size: usize,
     repeats: usize,
     key: Key,
     /// An epoch, and each repeat's order in it.
     shuffled: Option<(usize, Vec<Vec<usize>>)>,
+    /// The states of a batch that is the same in every update.
+    constant: Option<States<B>>,
 }
 
-impl Batches {
-    pub fn new(rows: usize, size: usize, repeats: usize, key: Key) -> Self {
-        Self { rows, size: size.min(rows), repeats, key: key.of(Purpose::Shuffle), shuffled: None }
-    }
-
-    /// Rows in every batch but an epoch's last, which has the remainder.
-    pub fn size(&self) -> usize {
-        self.size
+impl<B: Backend> Batches<B> {
+    pub fn new(data: Dataset, means: Tensor<B, 3>, size: usize, repeats: usize, key: Key) -> Self {
+        let (size, key) = (size.min(data.rows()), key.of(Purpose::Shuffle));
+        Self { data, means, size, repeats, key, shuffled: None, constant: None }
     }
 
     pub fn per_epoch(&self) -> usize {
-        self.rows.div_ceil(self.size)
+        self.data.rows().div_ceil(self.size)
+    }
+
+    /// The positive phase of an update, and states for chains to start from, which count equally.
+    pub fn get(&mut self, stack: &Stack<B>, update: usize, key: Key) -> (Phase<B>, States<B>) {
+        let (count, repeats) = (self.data.rows(), self.repeats);
+        let whole = (self.size == count).then(|| {
+            self.constant.clone().unwrap_or_else(|| {
+                self.states(stack, &Vec::from_iter(0..count).repeat(repeats), key.at(0))
+            })
+        });
+        if self.data.missing.is_none() && self.data.probabilities.is_none() {
+            self.constant.clone_from(&whole);
+        }
+        let starts = whole.clone().filter(|_| self.data.weights.is_none()).unwrap_or_else(|| {
+            let rows = self.rows(update);
+            self.states(stack, &rows, key.at(1))
+        });
+        // A batch that is all of the data can have its weights exactly.
+        let shares = self.data.weights.as_ref().filter(|_| whole.is_some()).map(|weights| {
+            let total: f64 = weights.iter().copied().map(f64::from).sum();
+            Vec::from_iter(weights.iter().map(|&weight| (f64::from(weight) / total) as f32))
+                .repeat(repeats)
+        });
+        (
+            Phase { weights: shares, ..Phase::uniform(whole.unwrap_or_else(|| starts.clone())) },
+            starts,
+        )
+    }
+
+    /// Each repeat's share of the rows, with probabilities and missing cells drawn.
+    fn states(&self, stack: &Stack<B>, rows: &[usize], key: Key) -> States<B> {
+        let (each, mut bits) = (rows.len() / self.repeats, BitMatrix::new(self.data.columns()));
+        for (repeat, rows) in rows.chunks(each).enumerate() {
+            bits.push_words(self.data.drawn(rows, key.skip_repeats(repeat)).into_words());
+        }
+        let Some(missing) = &self.data.missing else {
+            return States::from_bits(
+                bits,
+                self.repeats,
+                stack.units.levels(),
+                &self.means.device(),
+            );
+        };
+        let (upward, key) = (stack.upward(), key.of(Purpose::Missing));
+        let clamp = Some(Clamp::new(&upward, bits, missing.select(rows.iter().copied())));
+        let guess =
+            Clamp::apply(clamp.as_ref(), start_from_means(&upward, self.means.clone(), each, key));
+        Gibbs::new(&upward, MISSING_SWEEPS).run(guess, MISSING_SWEEPS, clamp.as_ref(), key)
     }
 
     /// The rows of an update, for each repeat in turn.
-    pub fn rows(&mut self, update: usize) -> Vec<usize> {
+    fn rows(&mut self, update: usize) -> Vec<usize> {
         let (epoch, batch) = (update / self.per_epoch(), update % self.per_epoch());
         self.shuffled.take_if(|(shuffled, _)| *shuffled != epoch);
         let order = |repeat| {
-            let mut order = Vec::from_iter(0..self.rows);
-            order.shuffle(&mut self.key.at(epoch as u64).skip_repeats(repeat).stream());
+            let mut stream = self.key.at(epoch as u64).skip_repeats(repeat).stream();
+            let mut order = match self.data.weights {
+                Some(_) => self.data.by_weight(stream.random()),
+                None => Vec::from_iter(0..self.data.rows()),
+            };
+            order.shuffle(&mut stream);
             order
         };
         let (_, orders) =
@@ -52,15 +116,15 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::testing::cases;
+    use crate::testing::{self, Tested, cases};
 
     proptest! {
         #![proptest_config(cases(64))]
 
         #[test]
         fn an_epoch_visits_each_row_once_whatever_came_before(rows in 20..60usize, size in 1..80usize, seed: u64) {
-            let new = || Batches::new(rows, size, 1, Key::new(seed));
-            let epoch = |batches: &mut Batches, epoch: usize| -> Vec<usize> {
+            let new = || Batches::new(testing::rows(0..rows, 6), Tensor::zeros([1, 1, 6], &Default::default()), size, 1, Key::new(seed));
+            let epoch = |batches: &mut Batches<Tested>, epoch: usize| -> Vec<usize> {
                 let count = batches.per_epoch();
                 (0..count).flat_map(|batch| batches.rows(epoch * count + batch)).collect()
             };

@@ -5,10 +5,13 @@ use serde::{Deserialize, Serialize};
 use crate::data::Dataset;
 use crate::error::{Error, Result, TENSOR_LIMIT, check_layers, check_size};
 use crate::estimator::{Estimator, check_exact};
+use crate::eval::Enumeration;
+use crate::sampler::ANNEALED_UNITS;
 use crate::settings;
 use crate::unit::Units;
 
-/// How to train. The default is centred PCD-5 with Adam and a falling learning rate.
+/// How to train. The default is centred PCD with Adam and a falling learning rate, at sizes that suit
+/// MNIST. [`Config::for_data`] scales it to other data.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Config {
     /// How the negative phase is made.
@@ -45,6 +48,9 @@ pub struct Config {
     pub final_lr: Option<f64>,
     /// This times each weight is added to its gradient. Biases do not decay.
     pub weight_decay: f64,
+    /// This times each weight's sign is added to its gradient.
+    #[serde(default)]
+    pub l1: f64,
     /// Passes over the data.
     pub epochs: usize,
     /// Rows in each update. A size past the data's means all of it.
@@ -62,7 +68,7 @@ pub enum Centring {
     None,
     /// The visible layer, from the data's mean
     Visible,
-    /// The hidden layer too, from midway between its two values
+    /// The hidden layer too, from its running mean on the data
     Both,
 }
 
@@ -99,17 +105,18 @@ impl Default for Config {
             chains: None,
             rungs: 10,
             units: Units::Binary,
-            hidden: 256,
+            hidden: 500,
             hidden_bias: true,
             centring: Centring::Both,
             weight_std: 0.01,
             bias_from_data: true,
             optimizer: Optimizer::Adam,
             momentum: 0.9,
-            lr: 0.003,
+            lr: 0.005,
             schedule: Schedule::Linear,
             final_lr: None,
             weight_decay: 0.0,
+            l1: 0.0,
             epochs: 30,
             batch_size: 200,
             seed: 0,
@@ -137,6 +144,23 @@ impl Config {
         self.sweeps() + (((growth as f64 + 1.0) * done) as usize).min(growth)
     }
 
+    /// Whether the model gets the covariance of this data, for belief generation. Chains that start
+    /// from the data learn nothing of states far from it, so their samples need that start too.
+    pub(crate) fn keeps_covariance(&self, data: &Dataset) -> bool {
+        match self.estimator {
+            Estimator::Belief => true,
+            Estimator::Cd | Estimator::Wcd => (ANNEALED_UNITS + 1..=2048).contains(&data.columns()),
+            _ => false,
+        }
+    }
+
+    /// The sweeps that suit such a model's samples, before they wander off.
+    pub(crate) fn sample_sweeps(&self, visible: usize) -> Option<usize> {
+        let is_short =
+            matches!(self.estimator, Estimator::Cd | Estimator::Wcd) && visible > ANNEALED_UNITS;
+        is_short.then(|| self.final_steps.unwrap_or(self.sweeps()).saturating_mul(4))
+    }
+
     /// The number of temperatures at which chains run.
     pub(crate) fn ladder_length(&self) -> usize {
         if self.estimator == Estimator::Pt { self.rungs } else { 1 }
@@ -146,6 +170,17 @@ impl Config {
     pub(crate) fn largest_tensor(&self, data: &Dataset) -> [usize; 2] {
         let (batch, widest) = (self.batch_size.min(data.rows()), data.columns().max(self.hidden));
         [batch.max(self.chains.unwrap_or(batch).saturating_mul(self.ladder_length())), widest]
+    }
+
+    /// About the most bytes that one repeat takes, when it is being saved.
+    pub(crate) fn memory(&self, data: &Dataset) -> u128 {
+        let [visible, hidden] = [data.columns(), self.hidden].map(|units| units as u128);
+        let own = match self.estimator {
+            _ if self.keeps_covariance(data) => 24 * visible * visible.min(data.rows() as u128),
+            Estimator::Exact => 8 * Enumeration::new(data.columns(), self.hidden).fields(),
+            _ => 0,
+        };
+        own + 64 * visible * hidden + 16 * self.largest_tensor(data)[0] as u128 * (visible + hidden)
     }
 
     /// The learning rate when this share of the run is done.
@@ -198,6 +233,7 @@ impl Config {
             "from 0 to 1000",
             self.weight_decay,
         )?;
+        require((0.0..=1000.0).contains(&self.l1), "l1", "from 0 to 1000", self.l1)?;
         require(self.seed < 1 << 63, "seed", "below 2⁶³", self.seed)?;
         require(self.chains != Some(0), "chains", "at least 1", 0)?;
         require((2..=1000).contains(&self.rungs), "rungs", "from 2 to 1000", self.rungs)?;

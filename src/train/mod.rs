@@ -6,6 +6,7 @@ mod config;
 mod initial;
 mod optimizer;
 mod presets;
+mod recipe;
 mod record;
 mod trainer;
 mod update;

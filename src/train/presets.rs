@@ -1,28 +1,37 @@
-//! Published experiments, by name.
+//! Experiments, by name.
 
 use super::{Centring, Config, Optimizer, Schedule};
 use crate::estimator::Estimator;
 use crate::unit::Units;
 
-/// The settings and data of a published experiment.
+/// The settings and data of an experiment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 #[non_exhaustive]
 pub enum Preset {
     /// CD-0 on binary MNIST (Fisher 2022)
     MnistCd0,
+    /// Our best likelihood on binary MNIST with 500 hidden units
+    MnistBest,
 }
 
 impl Preset {
     /// The name of the experiment's built-in data set.
     pub fn data(self) -> &'static str {
         match self {
-            Self::MnistCd0 => "mnist",
+            Self::MnistCd0 | Self::MnistBest => "mnist",
         }
     }
 
     /// The experiment's settings.
     pub fn config(self) -> Config {
         match self {
+            Self::MnistBest => Config {
+                steps: Some(10),
+                final_steps: Some(20),
+                weight_decay: 1e-5,
+                epochs: 150,
+                ..Config::default()
+            },
             Self::MnistCd0 => Config {
                 estimator: Estimator::Belief,
                 units: Units::Spin,

@@ -3,9 +3,10 @@
 use burn::prelude::{Backend, Tensor};
 use burn::record::Record;
 
-use super::StackTrainer;
 use super::optimizer::{Descent, DescentRecord};
-use crate::backend::{States, shareable};
+use super::{Config, StackTrainer};
+use crate::backend::{States, ops, shareable};
+use crate::data::Schema;
 use crate::estimator::Tally;
 use crate::model::{Rbm, Stack};
 use crate::unit::Units;
@@ -30,16 +31,27 @@ impl<B: Backend> StackRecord<B> {
         }
     }
 
-    pub fn into_stack(self, units: Units) -> Stack<B> {
+    /// The stack, unless its tensors do not fit each other or have run away.
+    pub fn into_stack(self, units: Units) -> Option<Stack<B>> {
+        let [repeats, visible, hidden] = self.weight.dims();
+        let fits = [&self.visible_bias, &self.visible_offset]
+            .iter()
+            .all(|row| row.dims() == [repeats, 1, visible])
+            && self
+                .hidden_bias
+                .iter()
+                .chain([&self.hidden_offset])
+                .all(|row| row.dims() == [repeats, 1, hidden]);
         let offsets = [self.visible_offset, self.hidden_offset].map(shareable);
         let [weight, visible_bias] = [self.weight, self.visible_bias].map(shareable);
-        Stack::new(units, weight, visible_bias, self.hidden_bias.map(shareable), offsets)
+        Some(Stack::new(units, weight, visible_bias, self.hidden_bias.map(shareable), offsets))
+            .filter(|stack| fits && stack.is_bounded())
     }
 }
 
 #[derive(Record)]
 pub struct TrainerRecord<B: Backend> {
-    updates: usize,
+    pub updates: usize,
     pub model: StackRecord<B>,
     data_mean: Tensor<B, 3>,
     covariance_root: Option<Tensor<B, 3>>,
@@ -54,27 +66,59 @@ impl<B: Backend> TrainerRecord<B> {
         Self {
             updates: trainer.updates,
             model: StackRecord::new(&trainer.stack),
-            data_mean: trainer.data_mean.clone(),
-            covariance_root: chains.belief.as_ref().map(|data| data.root.clone()),
+            data_mean: trainer.batches.means.clone(),
+            covariance_root: trainer.covariance_root.clone(),
             chains: chains.stopped.iter().map(|states| states.to_values(levels)).collect(),
             tally: chains.tally.clone(),
             optimizer: trainer.descents.iter().map(Descent::to_record).collect(),
         }
     }
 
-    /// Puts a trainer that has the same settings and data where the recorded one was.
-    pub fn restore(self, trainer: &mut StackTrainer<B>) {
-        trainer.stack = self.model.into_stack(trainer.config.units);
-        trainer.updates = self.updates;
-        trainer.chains.stopped = self.chains.into_iter().map(States::Values).collect();
-        trainer.chains.tally = self.tally;
+    /// Puts a trainer that has the same settings and data where the recorded one was, unless the
+    /// record's tensors do not fit it.
+    pub fn restore(self, trainer: &mut StackTrainer<B>) -> Option<()> {
+        let stack = self
+            .model
+            .into_stack(trainer.config.units)
+            .filter(|stack| stack.is_like(&trainer.stack))?;
+        let [repeats, visible, _] = stack.dims();
+        let chains = Vec::from_iter(self.chains.into_iter().map(States::Values));
+        let is_whole = |states: &States<B>| {
+            states.dims() == [repeats, chains[0].dims()[1], visible]
+                && ops().bits(states, stack.units.levels()).is_some()
+        };
+        let fits = [0, trainer.chains.rungs].contains(&chains.len()) && chains.iter().all(is_whole);
+        (fits && self.optimizer.len() == trainer.descents.len()).then_some(())?;
         for (descent, record) in trainer.descents.iter_mut().zip(self.optimizer) {
             descent.load_record(record);
         }
+        (trainer.stack, trainer.updates) = (stack, self.updates);
+        (trainer.chains.stopped, trainer.chains.tally) = (chains, self.tally);
+        Some(())
     }
 
-    pub fn into_model(self, units: Units, image_shape: Option<[usize; 2]>) -> Rbm<B> {
+    /// The model, unless its tensors do not fit each other.
+    pub fn into_model(self, config: &Config, schema: Schema) -> Option<Rbm<B>> {
+        let units = config.units;
         let (mean, root) = (shareable(self.data_mean), self.covariance_root.map(shareable));
-        Rbm::from_stack(self.model.into_stack(units), Some(mean), root, image_shape)
+        let (stack, chains) =
+            (self.model.into_stack(units)?, self.chains.into_iter().next_back().map(shareable));
+        let [repeats, visible, _] = stack.dims();
+        let fits = repeats == 1
+            && mean.dims() == [1, 1, visible]
+            && root.iter().chain(&chains).all(|rows| rows.dims() == [1, rows.dims()[1], visible])
+            && chains.iter().all(|chains| {
+                ops().bits(&States::Values(chains.clone()), units.levels()).is_some()
+            })
+            && schema.check(visible).is_ok();
+        fits.then(|| {
+            Rbm::from_stack(
+                stack,
+                Some(mean),
+                [root, chains],
+                config.sample_sweeps(visible),
+                schema,
+            )
+        })
     }
 }

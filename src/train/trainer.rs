@@ -61,9 +61,17 @@ impl<B: Backend> Trainer<B> {
 
     /// The model as it is now.
     pub fn model(&self) -> Rbm<B> {
-        let StackTrainer { stack, data_mean, chains, data, .. } = &self.inner;
-        let root = chains.belief.as_ref().map(|data| data.root.clone());
-        Rbm::from_stack(stack.clone(), Some(data_mean.clone()), root, data.image_shape())
+        let StackTrainer { stack, chains, batches, covariance_root, config, .. } = &self.inner;
+        let (root, sweeps) =
+            (covariance_root.clone(), config.sample_sweeps(batches.data.columns()));
+        let stopped = chains.stopped.last().map(|states| states.to_values(stack.units.levels()));
+        Rbm::from_stack(
+            stack.clone(),
+            Some(batches.means.clone()),
+            [root, stopped],
+            sweeps,
+            batches.data.schema().clone(),
+        )
     }
 
     /// What the estimator has to report about the updates since this was last called.
@@ -78,7 +86,7 @@ impl<B: Backend> Trainer<B> {
 
     /// The training data.
     pub fn data(&self) -> &Dataset {
-        &self.inner.data
+        &self.inner.batches.data
     }
 
     /// The number of whole epochs done.
@@ -107,6 +115,6 @@ impl<B: Backend> Trainer<B> {
 
     pub(crate) fn check_bounded(&self) -> Result<()> {
         let epoch = self.updates().div_ceil(self.inner.updates_per_epoch());
-        self.inner.stack.is_bounded().then_some(()).ok_or(Error::Diverged { epoch })
+        self.inner.stack.is_bounded().then_some(()).ok_or(Error::Diverged { epoch, kept: None })
     }
 }

@@ -7,27 +7,28 @@ use burn_autodiff::Autodiff;
 
 use super::batches::Batches;
 use super::optimizer::Descent;
-use super::{Config, initial};
+use super::{Centring, Config, initial};
 use crate::backend::{Gaussian, States, ops, upload};
 use crate::data::Dataset;
 use crate::error::Result;
 use crate::estimator::{Batch, Chains, Diagnostics, Estimator, Tally, exact_phase};
+use crate::memory;
 use crate::model::{Phase, Stack, loss};
 use crate::rng::{Key, Purpose};
+
+/// The hidden offsets move this share of the way to the batch's means, once in this many updates.
+const CENTRING: (f32, usize) = (0.1, 10);
 
 pub struct StackTrainer<B: Backend> {
     pub stack: Stack<B>,
     pub(super) config: Config,
-    pub(super) data: Dataset,
-    pub(super) data_mean: Tensor<B, 3>,
+    pub(super) covariance_root: Option<Tensor<B, 3>>,
     pub(super) chains: Chains<B>,
     /// One for each learned parameter.
     pub(super) descents: Vec<Descent<B>>,
     /// With the seed, this is the whole random state.
     pub(super) updates: usize,
-    batches: Batches,
-    /// The states of a batch that is all of the data, made once.
-    full_batch: Option<States<B>>,
+    pub(super) batches: Batches<B>,
     key: Key,
 }
 
@@ -40,6 +41,7 @@ impl<B: Backend> StackTrainer<B> {
         device: &B::Device,
     ) -> Result<Self> {
         config.check(&data)?;
+        memory::check("training", config.memory(&data) * repeats.len() as u128)?;
         let (key, units, repeats) =
             (Key::new(config.seed).skip_repeats(repeats.start), config.units, repeats.len());
         let frequencies = data.frequencies();
@@ -48,16 +50,16 @@ impl<B: Backend> StackTrainer<B> {
             [1, 1, data.columns()],
             device,
         );
-        let batches = Batches::new(data.rows(), config.batch_size, repeats, key);
         let is_belief = config.estimator == Estimator::Belief;
+        let root = config.keeps_covariance(&data).then(|| data.covariance_root(units, device));
         let chains = Chains {
             estimator: config.estimator,
-            count: config.chains.or(is_belief.then_some(batches.size())),
+            count: config.chains.or(is_belief.then_some(config.batch_size.min(data.rows()))),
             rungs: config.ladder_length(),
-            belief: is_belief.then(|| Gaussian {
-                mean: data_mean.clone(),
-                root: data.covariance_root(units, device),
-            }),
+            belief: root
+                .clone()
+                .filter(|_| is_belief)
+                .map(|root| Gaussian { mean: data_mean.clone(), root }),
             stopped: Vec::new(),
             tally: Tally::default(),
         };
@@ -69,28 +71,30 @@ impl<B: Backend> StackTrainer<B> {
             .zip(decays)
             .map(|(param, decay)| Descent::new(&config, decay, param))
             .collect();
-        let full_batch = (batches.per_epoch() == 1).then(|| {
-            data.states((0..repeats).flat_map(|_| 0..data.rows()), repeats, units, device)
-        });
+        let batches = Batches::new(data, data_mean, config.batch_size, repeats, key);
         Ok(Self {
             stack,
             config,
-            data,
-            data_mean,
+            covariance_root: root,
             chains,
             descents,
             updates: 0,
             batches,
-            full_batch,
             key: key.of(Purpose::Update),
         })
     }
 
     pub fn update(&mut self) {
-        let batch = self.next_batch();
+        let (positive, batch) = self.next_batch();
+        if self.config.centring == Centring::Both && self.updates.is_multiple_of(CENTRING.1) {
+            self.stack.recentre(&batch.states, CENTRING.0);
+        }
         let negative = self.chains.negative_phase(&self.stack, &batch);
-        let (gradients, rate) =
-            (self.gradients(batch.states, negative), self.config.learning_rate(self.share_done()));
+        let (mut gradients, rate) =
+            (self.gradients(positive, negative), self.config.learning_rate(self.share_done()));
+        if self.config.l1 > 0.0 {
+            gradients[0] = gradients[0].clone() + self.stack.weight.val().sign() * self.config.l1;
+        }
         for ((param, descent), gradient) in
             self.stack.learned_mut().zip(&mut self.descents).zip(gradients)
         {
@@ -99,36 +103,23 @@ impl<B: Backend> StackTrainer<B> {
         self.updates += 1;
     }
 
-    fn next_batch(&mut self) -> Batch<B> {
-        let states = self.full_batch.clone().unwrap_or_else(|| {
-            self.data.states(
-                self.batches.rows(self.updates),
-                self.stack.dims()[0],
-                self.config.units,
-                &self.data_mean.device(),
-            )
-        });
-        Batch {
-            states,
-            sweeps: self.config.sweeps_at(self.share_done()),
-            key: self.key.at(self.updates as u64),
-        }
+    fn next_batch(&mut self) -> (Phase<B>, Batch<B>) {
+        let key = self.key.at(self.updates as u64);
+        let (positive, states) = self.batches.get(&self.stack, self.updates, key.of(Purpose::Data));
+        (positive, Batch { states, sweeps: self.config.sweeps_at(self.share_done()), key })
     }
 
     /// The gradient of each learned parameter, by Burn's autodiff of the free-energy difference.
-    fn gradients(&self, data: States<B>, negative: Phase<B>) -> Vec<Tensor<B, 3>> {
+    fn gradients(&self, positive: Phase<B>, negative: Phase<B>) -> Vec<Tensor<B, 3>> {
         let mut tracked = self.stack.upward().map(Tensor::<Autodiff<B>, 3>::from_inner);
         let learned = [&mut tracked.weight, &mut tracked.source.bias, &mut tracked.target.bias];
         let learned = Vec::from_iter(learned.into_iter().take(self.descents.len()).map(|tensor| {
             *tensor = tensor.clone().require_grad();
             tensor.clone()
         }));
-        let [positive, negative] =
-            [Phase::uniform(data), negative].map(|Phase { layer, states, weights }| Phase {
-                layer,
-                states: States::from_inner(states),
-                weights,
-            });
+        let [positive, negative] = [positive, negative].map(|Phase { layer, states, weights }| {
+            Phase { layer, states: States::from_inner(states), weights }
+        });
         let mut gradients = loss(&tracked, positive, negative).backward();
         learned
             .iter()
@@ -141,11 +132,11 @@ impl<B: Backend> StackTrainer<B> {
     /// For each learned parameter and each repeat, the cosine between the next update's gradient
     /// and the exact one. Training is not disturbed.
     pub fn cosines(&mut self) -> Vec<Vec<f64>> {
-        let (batch, repeats) = (self.next_batch(), self.stack.dims()[0]);
+        let ((positive, batch), repeats) = (self.next_batch(), self.stack.dims()[0]);
         let phases =
             [self.chains.clone().negative_phase(&self.stack, &batch), exact_phase(&self.stack)];
         let [estimated, exact] = phases.map(|negative| {
-            self.gradients(batch.states.clone(), negative)
+            self.gradients(positive.clone(), negative)
                 .into_iter()
                 .map(|gradient| ops().download(gradient))
         });

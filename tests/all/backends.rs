@@ -55,9 +55,10 @@ fn shares_checkpoints_with_the_cpu<B: Backend>() {
     let (folder, until) = (workspace.path("run"), |epochs| {
         move |job: &mut Job| job.amend(&rbm::toml::toml! { epochs = epochs })
     });
-    Run::<Cpu>::start(&folder, job, false, &Default::default()).unwrap().finish(|_| {}).unwrap();
-    Run::<B>::resume(&folder, until(4), &Default::default()).unwrap().finish(|_| {}).unwrap();
-    Run::<Cpu>::resume(&folder, until(6), &Default::default()).unwrap().finish(|_| {}).unwrap();
+    let data = job.load().unwrap();
+    Run::<Cpu>::start(&folder, job, data, false, &Default::default()).unwrap().finish().unwrap();
+    Run::<B>::resume(&folder, until(4), &Default::default()).unwrap().finish().unwrap();
+    Run::<Cpu>::resume(&folder, until(6), &Default::default()).unwrap().finish().unwrap();
 
     let unbroken =
         Trainer::<Cpu>::new(Config { epochs: 6, ..config }, bars(), &Default::default()).unwrap();

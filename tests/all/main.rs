@@ -2,7 +2,11 @@
 
 mod backends;
 mod command_line;
+mod files;
 mod learning;
 mod refusals;
 mod study;
+#[cfg(unix)]
+mod survival;
+mod uses;
 mod workspace;

@@ -49,7 +49,7 @@ fn a_model_without_parameters_finds_every_row_equally_probable() {
     workspace.refuses("eval flat.safetensors", "--data");
     workspace.refuses("eval flat.safetensors --data bs4", "16 columns");
     workspace.refuses(
-        &format!("eval '{}/checkpoints/pretrained'", env!("CARGO_MANIFEST_DIR")),
+        &format!("eval '{}/checkpoints/pretrained' --method exact", env!("CARGO_MANIFEST_DIR")),
         "the limit is 26",
     );
 }

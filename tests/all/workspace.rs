@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
-use rbm::Dataset;
+use rbm::{Cpu, Dataset, Rbm};
 use tempfile::TempDir;
 
 /// A run that takes a fraction of a second, on `bars.idx`.
@@ -62,6 +62,11 @@ impl Workspace {
         let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert!(status.success(), "{line}: {stderr}");
         [stdout, stderr]
+    }
+
+    pub fn weights(&self, model: &str) -> Vec<f32> {
+        let model = Rbm::<Cpu>::load(self.path(model), &Default::default()).unwrap();
+        model.parameters().weight.into_data().iter().collect()
     }
 
     pub fn evaluation(&self, arguments: &str) -> serde_json::Value {

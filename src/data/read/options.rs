@@ -1,0 +1,78 @@
+//! The choices that a user can make about a file.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+/// How to read a file. The default suits one that has two values and nothing else but labels.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
+#[command(next_help_heading = "Reading data", about = None, long_about = None)]
+pub struct Reading {
+    /// Use only these columns: names, numbers from 1, or ranges such as 3-9
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub columns: Option<Vec<String>>,
+    /// Leave out these columns
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub skip_columns: Option<Vec<String>>,
+    /// Turn on the values above this. Grey images otherwise use the middle of their range
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    pub threshold: Option<f64>,
+    /// Take values as probabilities, scaled from their range if that is wider, and draw from them
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub sample_values: Option<bool>,
+    /// Whether a table's first row names its columns, if the guess is wrong
+    #[arg(long, value_name = "BOOL")]
+    pub header: Option<bool>,
+    /// What separates a table's cells, if the guess is wrong: one character, tab or space
+    #[arg(long, value_name = "CHARACTER")]
+    pub separator: Option<String>,
+    /// Take each row as an image of this size, such as 28x28
+    #[arg(long, value_name = "HxW", value_parser = parse_shape)]
+    pub image_shape: Option<[usize; 2]>,
+    /// A weight for each row: a column of the data, or a file with a number to a row
+    #[arg(long, value_name = "COLUMN|FILE")]
+    pub weights: Option<String>,
+    /// Take the cells that are on in this data as missing. A single row applies to every row
+    #[arg(long, value_name = "DATA")]
+    pub mask: Option<PathBuf>,
+}
+
+fn parse_shape(text: &str) -> Result<[usize; 2], &'static str> {
+    let (height, width) = text.split_once(['x', 'X', '×', ',']).unwrap_or_default();
+    let sides = height.trim().parse().ok().zip(width.trim().parse().ok());
+    sides.map(Into::into).ok_or("give a height and a width, such as 28x28")
+}
+
+impl Reading {
+    pub(super) fn check(&self) -> Result<()> {
+        match self.threshold {
+            Some(threshold) if !threshold.is_finite() => {
+                Err(Error::setting("threshold", format!("must be a number, not {threshold}")))
+            }
+            Some(_) if self.sample_values == Some(true) => {
+                Err(Error::setting("threshold", "and sample-values exclude each other"))
+            }
+            _ => self.separator().map(drop),
+        }
+    }
+
+    pub(super) fn separator(&self) -> Result<Option<u8>> {
+        let byte = |name: &String| match name.as_bytes() {
+            b"tab" | b"\\t" => Ok(b'\t'),
+            b"space" => Ok(b' '),
+            &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
+            _ => Err(Error::setting(
+                "separator",
+                format!("must be one character, tab or space, not {name:?}"),
+            )),
+        };
+        self.separator.as_ref().map(byte).transpose()
+    }
+
+    /// The options that also apply to another file of the same kind.
+    pub(crate) fn for_other_rows(&self) -> Self {
+        Self { weights: None, mask: None, ..self.clone() }
+    }
+}

@@ -1,0 +1,236 @@
+//! Where a table's header, labels and values are, judged from its first rows.
+
+use std::collections::{HashMap, HashSet};
+
+use super::cell::{self, Cell};
+use super::records::Record;
+use crate::data::read::source::Head;
+
+pub struct Layout {
+    pub head: Head,
+    /// The rows above the header or, if there is none, the values.
+    pub titles: usize,
+    /// The label columns that are no more than a margin of empty cells.
+    pub margin: Vec<usize>,
+}
+
+struct Line<'a> {
+    record: &'a Record,
+    cells: Vec<Cell>,
+}
+
+impl Line<'_> {
+    fn get(&self, column: usize) -> Cell {
+        self.cells.get(column).copied().unwrap_or(Cell::Blank)
+    }
+
+    /// How many of these cells are values or marked as missing, and how many are text.
+    fn kinds(&self, columns: impl IntoIterator<Item = usize>) -> [usize; 2] {
+        kinds(columns.into_iter().map(|column| self.get(column)))
+    }
+}
+
+fn kinds(cells: impl IntoIterator<Item = Cell>) -> [usize; 2] {
+    cells.into_iter().fold([0, 0], |[values, texts], cell| match cell {
+        Cell::Blank => [values, texts],
+        Cell::Text => [values, texts + 1],
+        _ => [values + 1, texts],
+    })
+}
+
+fn parse(sample: &[Record]) -> Vec<Line<'_>> {
+    let line = |record| Line {
+        record,
+        cells: (0..record.len()).map(|cell| Cell::parse(record.get(cell))).collect(),
+    };
+    sample.iter().map(line).collect()
+}
+
+/// The later half of a sample is taken to be below any title and header.
+fn later_half<T>(sample: &[T]) -> &[T] {
+    &sample[sample.len() / 2..]
+}
+
+/// How badly a separator fits. The wrong one leaves rows whole, or cuts them into text.
+pub fn misfit(sample: &[Record]) -> (bool, bool, usize) {
+    let lines = parse(later_half(sample));
+    let [values, texts] = kinds(lines.iter().flat_map(|line| line.cells.iter().copied()));
+    (values == 0, lines.iter().all(|line| line.cells.len() == 1), texts)
+}
+
+impl Layout {
+    /// `expected` is the number of data columns that are wanted, if that is known.
+    pub fn guess(
+        sample: &[Record],
+        separator: u8,
+        has_header: Option<bool>,
+        expected: Option<usize>,
+    ) -> Result<Self, String> {
+        let lines = parse(sample);
+        let mut width = usual_width(&lines).ok_or_else(|| match sample {
+            [] => "it is empty, apart from blank lines and comments".into(),
+            [_] => "it has a header and no rows of values".into(),
+            [.., last] => format!(
+                "it has no numbers, only text such as {:?} on line {}",
+                cell::text(last.get(0)),
+                last.line
+            ),
+        })?;
+        let is_text = |column: usize| {
+            let [values, texts] = kinds(later_half(&lines).iter().map(|line| line.get(column)));
+            texts > values
+        };
+        let valued = Vec::from_iter((0..width).filter(|&column| !is_text(column)));
+        let is_data = |line: &Line| {
+            let [values, texts] = line.kinds(valued.iter().copied());
+            values > texts || values > 0 && values == texts && line.cells.len() == width
+        };
+        // A title can hold a number too, but fewer than a row of values does.
+        let is_full = |line: &Line| 2 * line.kinds(valued.iter().copied())[0] > valued.len();
+        let is_heading = |line: &Line| {
+            !is_data(line) && 2 * line.kinds(valued.iter().copied())[1] > valued.len()
+        };
+        let heading =
+            lines.iter().take_while(|line| !is_full(line)).position(is_heading).unwrap_or(0);
+        let mut first = (heading..lines.len()).find(|&row| is_data(&lines[row])).unwrap_or(0);
+        let is_named = first > 0 && lines[first - 1].record.filled() + 1 >= width;
+        if !is_named && has_header.unwrap_or_else(|| is_numbered_header(&lines[first..], &valued)) {
+            first += 1;
+        }
+        let (above, rows) =
+            (header(&lines[..first], width).filter(|_| has_header != Some(false)), &lines[first..]);
+
+        let is_empty = |column: usize| rows.iter().all(|row| row.record.is_blank(column));
+        let named_width = above.map_or(0, |line| line.record.filled());
+        let is_label = |column: usize| is_text(column) || is_index(rows, column);
+        let mut labels = (0..width - 1).take_while(|&column| is_label(column)).count();
+        let full_width = width;
+        let is_wanted = |width: usize, labels: usize| expected == width.checked_sub(labels);
+        while width > named_width.max(labels + 1)
+            && is_empty(width - 1)
+            && !is_wanted(width, labels)
+        {
+            width -= 1;
+        }
+
+        let names = above.map(|line| names(line, width, labels, separator)).transpose()?.flatten();
+        // pandas and R give an index no name, and a margin has none either.
+        let is_unnamed = |column: usize| match &names {
+            Some(names) => names[column].is_empty() || names[column].starts_with("Unnamed: "),
+            None => is_empty(column) && !is_wanted(full_width, labels),
+        };
+        labels =
+            (0..width - 1).take_while(|&column| is_unnamed(column) || is_label(column)).count();
+        let words = rows
+            .iter()
+            .flat_map(|row| row.cells.iter().skip(labels))
+            .find(|cell| cell.value().is_some());
+        Ok(Self {
+            titles: first - usize::from(names.is_some()),
+            margin: (0..labels).filter(|&column| names.is_none() && is_empty(column)).collect(),
+            head: Head {
+                width,
+                names,
+                labels,
+                words: words.and_then(|&cell| {
+                    if let Cell::Word(_, coding) = cell { Some(coding) } else { None }
+                }),
+                ..Head::default()
+            },
+        })
+    }
+}
+
+/// The commonest number of cells in rows that have values, or the earliest of several.
+fn usual_width(lines: &[Line]) -> Option<usize> {
+    let has_text = |line: &&Line| line.cells.contains(&Cell::Text);
+    // Names such as "f" and "n" are values too, so a lone row with text needs a number.
+    let has_values = |line: &&Line| match lines {
+        [_] if has_text(line) => line.cells.iter().any(|cell| matches!(cell, Cell::Number(_))),
+        _ => line.kinds(0..line.cells.len())[0] > 0,
+    };
+    let mut counts = HashMap::new();
+    for (row, line) in lines.iter().enumerate().filter(|(_, line)| has_values(line)) {
+        counts
+            .entry(line.cells.len())
+            .or_insert((0, !has_text(&line), std::cmp::Reverse(row)))
+            .0 += 1;
+    }
+    counts.into_iter().max_by_key(|&(_, rank)| rank).map(|(width, _)| width)
+}
+
+/// The likeliest header among the rows above the values. A row of units below it repeats itself.
+fn header<'a>(above: &'a [Line<'a>], width: usize) -> Option<&'a Line<'a>> {
+    let names_all = |line: &&Line| {
+        let names = HashSet::<&[u8]>::from_iter(
+            (0..line.record.filled()).map(|cell| line.record.get(cell)),
+        );
+        (width - 1..=width).contains(&names.len())
+    };
+    above.iter().rev().take(2).find(names_all).or(above.last())
+}
+
+/// The names in the row above the values, unless that is a title.
+fn names(
+    line: &Line,
+    width: usize,
+    labels: usize,
+    separator: u8,
+) -> Result<Option<Vec<String>>, String> {
+    let filled = line.record.filled();
+    let names = (0..filled).map(|column| cell::text(line.record.get(column)));
+    match filled {
+        _ if filled == width => Ok(Some(names.collect())),
+        // R writes no cell above its row names.
+        _ if filled + 1 == width && labels > 0 => {
+            Ok(Some([String::new()].into_iter().chain(names).collect()))
+        }
+        _ if separator == b' ' || filled == 1 || 2 * filled <= width => Ok(None),
+        _ => Err(format!(
+            "line {} has {filled} names, but the rows below have {width} cells; if it is a title, give --header false",
+            line.record.line
+        )),
+    }
+}
+
+/// Whether the first row names its columns by numbers: 0, 1, 2 and so on, or such as positions above
+/// rows that have only two values.
+fn is_numbered_header(lines: &[Line], valued: &[usize]) -> bool {
+    let Some((top, rows)) = lines.split_first().filter(|(_, rows)| !rows.is_empty()) else {
+        return false;
+    };
+    let has_corner = top.get(0).value().is_none();
+    let columns =
+        Vec::from_iter(valued.iter().copied().filter(|&column| top.get(column).value().is_some()));
+    let numbers = Vec::from_iter(columns.iter().filter_map(|&column| top.get(column).value()));
+    let counts_up = numbers.first().is_some_and(|&first| first == 0.0 || first == 1.0)
+        && is_consecutive(&numbers);
+    let others = columns.iter().filter(|&&column| top.get(column).is_other_number()).count();
+    let is_two_valued =
+        |row: &Line| !columns.iter().skip(1).any(|&column| row.get(column).is_other_number());
+    counts_up && (numbers.len() > 2 || has_corner && is_index(rows, 0))
+        || 2 * others > columns.len()
+            && columns.len() > 1
+            && are_distinct(&numbers)
+            && rows.iter().all(is_two_valued)
+}
+
+/// Whether a column numbers the rows: in order, or with a different whole number in each.
+fn is_index(rows: &[Line], column: usize) -> bool {
+    let whole = |row: &Line| row.get(column).value().filter(|value| value.fract() == 0.0);
+    let Some(numbers) = rows.iter().map(whole).collect::<Option<Vec<_>>>() else { return false };
+    let is_alone =
+        || rows.iter().all(|row| !row.cells.last().is_some_and(|cell| cell.is_other_number()));
+    // Large identifiers can be equal as floats.
+    let texts = HashSet::<&[u8]>::from_iter(rows.iter().map(|row| row.record.get(column)));
+    rows.len() > 2 && is_consecutive(&numbers)
+        || rows.len() > 3 && texts.len() == rows.len() && is_alone()
+}
+
+fn is_consecutive(numbers: &[f32]) -> bool {
+    numbers.windows(2).all(|pair| pair[1] == pair[0] + 1.0)
+}
+
+fn are_distinct(numbers: &[f32]) -> bool {
+    HashSet::<u32>::from_iter(numbers.iter().map(|number| number.to_bits())).len() == numbers.len()
+}

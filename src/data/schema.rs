@@ -1,0 +1,119 @@
+//! What a data set's columns are called and how its values are written, which a model remembers.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::finder::Finder;
+use crate::error::{Error, Result};
+use crate::kernel::Levels;
+use crate::unit::Units;
+
+/// What is known about some data apart from its values. A model keeps that of its training data,
+/// writes its output in the same way, and matches later files to it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Schema {
+    /// A name for each column.
+    pub names: Option<Arc<[String]>>,
+    /// How the two values were written. Without one, output has the values of the model's units.
+    pub coding: Option<Coding>,
+    /// The height and width, if rows are images.
+    pub image_shape: Option<[usize; 2]>,
+    /// The threshold that the user chose for other values, if any.
+    pub threshold: Option<f64>,
+    /// Whether the user chose to take other values as probabilities.
+    pub sampled: bool,
+}
+
+/// How off and on are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each name says it")]
+pub enum Coding {
+    #[serde(rename = "0/1")]
+    #[value(name = "0/1")]
+    ZeroOne,
+    #[serde(rename = "-1/1")]
+    #[value(name = "-1/1")]
+    PlusMinus,
+    #[serde(rename = "false/true")]
+    #[value(name = "false/true")]
+    FalseTrue,
+    #[serde(rename = "no/yes")]
+    #[value(name = "no/yes")]
+    NoYes,
+}
+
+impl Schema {
+    /// The first few names and how many more there are, to show to a user.
+    pub fn some_names(&self) -> Option<String> {
+        self.names.as_deref().map(listed)
+    }
+
+    /// The numbers for off and on in the output of a model with these units.
+    pub(crate) fn levels(&self, units: Units) -> Levels {
+        match self.coding {
+            None => units.levels(),
+            Some(Coding::PlusMinus) => Units::Spin.levels(),
+            Some(_) => Units::Binary.levels(),
+        }
+    }
+
+    /// The words for off and on, where they are not numbers.
+    pub(crate) fn words(&self) -> Option<[&'static str; 2]> {
+        match self.coding? {
+            Coding::FalseTrue => Some(["false", "true"]),
+            Coding::NoYes => Some(["no", "yes"]),
+            Coding::ZeroOne | Coding::PlusMinus => None,
+        }
+    }
+
+    /// The columns that a user's text names, among this many.
+    pub(crate) fn find(&self, text: &str, columns: usize) -> Result<Vec<usize>, String> {
+        Finder::new(self.names.as_deref(), columns).all(&[text.into()])
+    }
+
+    /// How a model with this schema writes out a user's own rows: as they came, where that is known.
+    pub(crate) fn for_rows_of(&self, own: &Self) -> Self {
+        Self {
+            names: own.names.clone().or_else(|| self.names.clone()),
+            coding: own.coding.or(self.coding),
+            image_shape: own.image_shape.or(self.image_shape),
+            ..own.clone()
+        }
+    }
+
+    pub(crate) fn check(&self, columns: usize) -> Result<()> {
+        match (self.image_shape, &self.names) {
+            (Some([height, width]), _) if height.checked_mul(width) != Some(columns) => Err(
+                Error::Shape(format!("images of {height} × {width} do not fit {columns} columns")),
+            ),
+            (_, Some(names)) if names.len() != columns => {
+                Err(Error::Shape(format!("{} names do not fit {columns} columns", names.len())))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Whether a spreadsheet would take this text for a formula.
+pub(crate) fn is_formula(text: &str) -> bool {
+    text.starts_with(['=', '+', '-', '@', '\t', '\r'])
+}
+
+/// A few of many things, for a message.
+pub(crate) fn listed<T: std::fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let shown = Vec::from_iter(items.by_ref().take(5).map(|item| item.to_string())).join(", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// A number of things, for a message.
+pub(crate) fn counted(count: usize, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,121 @@
+//! The default recipe, scaled to the data.
+
+use toml::Table;
+
+use super::Config;
+use crate::data::Dataset;
+use crate::error::Result;
+use crate::estimator::Estimator;
+use crate::settings;
+
+/// The most weights, unless that leaves very few hidden units.
+const WEIGHTS: usize = 2_000_000;
+/// The fewest persistent chains.
+const CHAINS: usize = 100;
+/// Weights times updates, for data too small to give enough updates in the usual epochs.
+const WORK: usize = 1_500_000_000;
+/// Larger data gets fewer epochs, so that about this many rows are seen.
+const ROWS_SEEN: usize = 1_800_000;
+
+impl Config {
+    /// The default recipe, with its sizes, rate and penalty scaled to this data.
+    pub fn for_data(data: &Dataset) -> Self {
+        Self::default().scaled(data, &Table::new())
+    }
+
+    /// The same around the settings that `fixed` has, as keys of a file. Other keys are ignored.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Key`](crate::Error::Key) for a value of the wrong type.
+    pub fn for_data_with(data: &Dataset, fixed: &Table) -> Result<Self> {
+        Ok(settings::overlaid(&Self::default(), fixed)?.scaled(data, fixed))
+    }
+
+    /// Each choice builds on those before it, whether they were fixed or made here.
+    fn scaled(mut self, data: &Dataset, fixed: &Table) -> Self {
+        let (rows, visible, is_free) =
+            (data.rows(), data.columns(), |key: &str| !fixed.contains_key(key));
+        // So few rows are a distribution to reproduce, as in the thesis, and not a sample to go beyond.
+        let by_heart = rows <= 128 && visible <= 64;
+        if is_free("hidden") {
+            self.hidden = (3 * visible).min(self.hidden).min((WEIGHTS / visible).max(32));
+        }
+        if is_free("batch_size") && rows < self.batch_size {
+            self.batch_size = rows;
+            if is_free("chains")
+                && rows < CHAINS
+                && matches!(self.estimator, Estimator::Pcd | Estimator::Pt)
+            {
+                self.chains = Some(CHAINS);
+            }
+        }
+        if is_free("epochs") {
+            let updates = (WORK / visible.saturating_mul(self.hidden).max(1)).clamp(500, 10_000);
+            let passes = (ROWS_SEEN / rows).clamp(3, self.epochs);
+            self.epochs = updates
+                .div_ceil(rows.div_ceil(self.batch_size.max(1)))
+                .clamp(passes, if by_heart { usize::MAX } else { 500 });
+        }
+        // Adam moves every weight by about the rate, so a wider layer's fields move further.
+        if is_free("lr") {
+            self.lr = rounded(0.01 * (125.0 / self.hidden as f64).sqrt().min(1.0));
+        }
+        // A Gaussian prior on the weights. Data that is learned by heart needs only enough of it to
+        // keep persistent chains moving.
+        if is_free("weight_decay") {
+            self.weight_decay = match (by_heart, self.estimator) {
+                (true, Estimator::Pcd) => 5e-4,
+                (true, _) => 0.0,
+                (false, _) => rounded((1.0 / rows as f64).min(5e-3)),
+            };
+        }
+        self
+    }
+}
+
+/// To two significant digits, which is as much as a user wants to read.
+fn rounded(value: f64) -> f64 {
+    format!("{value:.1e}").parse().unwrap_or(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sizes(
+        rows: usize,
+        columns: usize,
+        fixed: Table,
+    ) -> (usize, usize, Option<usize>, usize, f64, f64) {
+        let config = Config::for_data_with(
+            &Dataset::new(&vec![true; rows * columns], columns).unwrap(),
+            &fixed,
+        )
+        .unwrap();
+        (
+            config.hidden,
+            config.batch_size,
+            config.chains,
+            config.epochs,
+            config.lr,
+            config.weight_decay,
+        )
+    }
+
+    #[test]
+    fn the_recipe_is_the_one_in_the_docs() {
+        assert_eq!(
+            Config::for_data(&Dataset::load("mnist").unwrap()),
+            Config { weight_decay: 1.7e-5, ..Config::default() }
+        );
+        assert_eq!(sizes(14, 9, Table::new()), (27, 14, Some(100), 10_000, 0.01, 0.0005));
+        assert_eq!(sizes(1000, 20_000, Table::new()), (100, 200, None, 150, 0.01, 0.001));
+        assert_eq!(sizes(300, 30, Table::new()), (90, 200, None, 500, 0.01, 0.0033));
+        assert_eq!(sizes(600_000, 10, Table::new()), (30, 200, None, 4, 0.01, 1.7e-6));
+        assert_eq!(
+            sizes(14, 9, toml::toml! { hidden = 2000 batch_size = 7 estimator = "cd" }),
+            (2000, 7, None, 5000, 0.0025, 0.0)
+        );
+    }
+}

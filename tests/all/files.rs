@@ -1,0 +1,65 @@
+//! Users' own files, from the command line to what it writes.
+
+use std::fs::File;
+
+use crate::workspace::Workspace;
+
+const SURVEY: &str = "who,=1+1,<script>,c\n@ann,1,-1,1\nbob,-1,-1,1\ncy,1,1,-1\ndee,-1,1,1\n";
+const QUICK: &str = "--hidden 3 --epochs 20";
+
+#[test]
+fn a_table_trains_to_the_same_weights_in_any_coding_and_from_standard_input() {
+    let workspace = Workspace::new();
+    workspace.write("survey.csv", SURVEY);
+    workspace.write("bare.txt", "Title\r\nTRUE;false;TRUE;\r\nfalse;false;TRUE;\r\n\r\nTRUE;TRUE;false;\r\nfalse;TRUE;TRUE;\r\n");
+    let [_, messages] = workspace.run(&format!("train --data survey.csv {QUICK}"));
+    assert!(
+        messages
+            .contains("survey.csv: 4 rows of 3 columns, coded -1/1; set aside column 1 (\"who\")"),
+        "{messages}"
+    );
+    let piped = workspace
+        .command(&format!("train --data - {QUICK}"))
+        .stdin(File::open(workspace.path("bare.txt")).unwrap())
+        .output()
+        .unwrap();
+    assert!(piped.status.success());
+    assert_eq!(workspace.weights("checkpoints/survey"), workspace.weights("checkpoints/stdin"));
+    workspace.run("sample checkpoints/stdin --count 1 --clamp 1-2=1,3=0 --out one.csv");
+    assert_eq!(workspace.text("one.csv"), "true,true,false\n");
+}
+
+#[test]
+fn names_and_coding_follow_the_model_and_stay_text() {
+    let workspace = Workspace::new();
+    workspace.write("survey.csv", SURVEY);
+    workspace.write("later.csv", "c,<script>,=1+1\n1,0,0\n0,,1\n");
+    workspace.write("wrong.csv", "c,script,=1+1\n1,0,0\n");
+    workspace.run(&format!("train --data survey.csv {QUICK} --out run"));
+    workspace.run("export run --out model.safetensors");
+    for model in ["run", "model.safetensors"] {
+        workspace.run(&format!(
+            "sample {model} --count 1 --clamp '=1+1=0,<script>=1,c=0' --out one.csv"
+        ));
+        assert_eq!(workspace.text("one.csv"), "'=1+1,<script>,c\n-1,1,-1\n");
+        workspace.run(&format!("impute {model} --data later.csv --draw --out filled.csv"));
+        assert!(workspace.text("filled.csv").starts_with("'=1+1,<script>,c\n0,0,1\n1,"));
+        workspace.refuses(&format!("eval {model} --data wrong.csv"), "no column \"<script>\"");
+        assert!(workspace.run(&format!("info {model}"))[0].contains("=1+1, <script>, c"));
+        workspace.run(&format!("eval {model} --data one.csv"));
+    }
+    workspace.refuses("train --out run --resume --data wrong.csv", "no column \"<script>\"");
+    workspace.run("eval run --out scores.csv");
+    assert!(workspace.text("scores.csv").lines().nth(1).unwrap().starts_with("1,'@ann,"));
+    let [description, _] = workspace.run("data survey.csv --out copy.csv");
+    assert!(
+        description.contains("4, of which 4 are distinct") && description.contains("0.5833"),
+        "{description}"
+    );
+    assert_eq!(workspace.text("copy.csv"), SURVEY.replace(['='], "'=").replace('@', "'@"));
+}
+
+#[test]
+fn completions_know_the_commands() {
+    assert!(Workspace::new().run("completions bash")[0].contains("--skip-columns"));
+}

@@ -1,0 +1,98 @@
+//! Signals, kills and full disks lose nothing.
+
+use std::process::{Child, Command, Stdio};
+use std::thread::sleep;
+use std::time::Duration;
+
+use clap::ValueEnum;
+use rbm::{Cpu, Estimator, Saved};
+
+use crate::workspace::{SMALL, Workspace};
+
+/// Starts a command, and waits until it says that it is training.
+fn training(workspace: &Workspace, line: &str) -> Child {
+    let log = std::fs::File::create(workspace.path("log")).unwrap();
+    let mut child = workspace.command(line).stdout(Stdio::null()).stderr(log).spawn().unwrap();
+    while !workspace.text("log").contains("Training") {
+        assert!(
+            child.try_wait().unwrap().is_none() || workspace.text("log").contains("Training"),
+            "{}",
+            workspace.text("log")
+        );
+        sleep(Duration::from_millis(2));
+    }
+    child
+}
+
+fn signal(child: &Child, name: &str) {
+    assert!(
+        Command::new("sh")
+            .args(["-c", &format!("kill -{name} {}", child.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
+}
+
+fn updates(workspace: &Workspace) -> usize {
+    Saved::<Cpu>::read(workspace.path("run"), &Default::default()).unwrap().updates
+}
+
+/// Signals move the run on, and kills land anywhere from start-up to the checkpoint that a resume
+/// or a signal writes.
+#[test]
+fn a_hundred_kills_and_some_signals_leave_every_estimator_with_the_same_bits() {
+    for (index, &estimator) in Estimator::value_variants().iter().enumerate() {
+        let workspace = Workspace::new();
+        let job = format!(
+            "train {SMALL} --estimator {} --rungs 3 --schedule constant --threads 1",
+            rbm::name(estimator)
+        )
+        .replace("--hidden 16", "--hidden 8");
+        let mut line = format!("{job} --epochs 100000000 --out run");
+        for (name, status) in [("INT", 130), ("TERM", 143)] {
+            let mut child = training(&workspace, &line);
+            let before = updates(&workspace);
+            signal(&child, name);
+            assert_eq!(child.wait().unwrap().code(), Some(status));
+            assert!(updates(&workspace) > before && workspace.text("log").contains("--resume"));
+            line = "train --out run --resume".into();
+        }
+        for kill in 0..15 {
+            let (before, moment) =
+                (updates(&workspace), (index * 15 + kill) as u64 * 2_654_435_761 % 8000);
+            let mut child = match kill % 2 {
+                0 => workspace.command(&line).stderr(Stdio::null()).spawn().unwrap(),
+                _ => training(&workspace, &line),
+            };
+            if kill % 2 == 1 {
+                signal(&child, "TERM");
+            }
+            sleep(Duration::from_micros(moment * if kill % 2 == 0 { 4 } else { 1 }));
+            child.kill().unwrap();
+            child.wait().unwrap();
+            assert!(updates(&workspace) >= before);
+        }
+        let epochs = updates(&workspace) / 4 + 3;
+        workspace.run(&format!("{line} --epochs {epochs}"));
+        workspace.run(&format!("{job} --epochs {epochs} --out whole"));
+        workspace.assert_same("whole/checkpoint.rbm", "run/checkpoint.rbm");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_is_named_and_leaves_the_last_checkpoint() {
+    let (workspace, job) = (Workspace::new(), format!("train {SMALL} --schedule constant"));
+    let mut child = training(&workspace, &format!("{job} --epochs 100000000 --out run"));
+    while std::os::unix::fs::symlink("/dev/full", workspace.path("run/checkpoint.rbm.partial"))
+        .is_err()
+    {}
+    signal(&child, "TERM");
+    assert_eq!(child.wait().unwrap().code(), Some(1));
+    assert!(workspace.text("log").contains("No space left"), "{}", workspace.text("log"));
+    let epochs = updates(&workspace) / 4 + 3;
+    workspace.run(&format!("train --out run --resume --epochs {epochs}"));
+    workspace.run(&format!("{job} --epochs {epochs} --out whole"));
+    workspace.assert_same("whole/checkpoint.rbm", "run/checkpoint.rbm");
+}
