@@ -41,6 +41,12 @@ impl Config {
         if is_free("hidden") {
             self.hidden = (3 * visible).min(self.hidden).min((WEIGHTS / visible).max(32));
         }
+        // Among many units one weighted chain takes all of the weight, so more would be wasted.
+        let is_one_chain =
+            visible > 64 && matches!(self.estimator, Estimator::Wcd | Estimator::Wpcd);
+        if is_free("batch_size") && is_one_chain {
+            self.batch_size = 10;
+        }
         if is_free("batch_size") && rows < self.batch_size {
             self.batch_size = rows;
             if is_free("chains")
@@ -59,7 +65,12 @@ impl Config {
         }
         // Adam moves every weight by about the rate, so a wider layer's fields move further.
         if is_free("lr") {
-            self.lr = rounded(0.01 * (125.0 / self.hidden as f64).sqrt().min(1.0));
+            let is_rough = is_one_chain || visible > 64 && self.estimator == Estimator::Belief;
+            self.lr = if is_rough {
+                0.001
+            } else {
+                rounded(0.01 * (125.0 / self.hidden as f64).sqrt().min(1.0))
+            };
         }
         // A Gaussian prior on the weights. Data that is learned by heart needs only enough of it to
         // keep persistent chains moving.
