@@ -17,6 +17,11 @@ pub fn check(what: &str, needed: u128) -> Result<()> {
     let container =
         system.cgroup_limits().map(|group| group.total_memory.saturating_sub(group.rss));
     let free = u128::from(system.available_memory().min(container.unwrap_or(u64::MAX)));
+    #[cfg(unix)]
+    let free = {
+        use rustix::process::{Resource, getrlimit};
+        getrlimit(Resource::As).current.map_or(free, |limit| free.min(limit.into()))
+    };
     if needed > free {
         return Err(Error::Memory { what: what.into(), needed, free });
     }

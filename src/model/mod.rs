@@ -1,12 +1,14 @@
 //! The model: its parameters, free energy and conditionals.
 
 mod export;
+mod parameters;
 mod phase;
 mod single;
 mod stack;
 #[cfg(test)]
 mod tests;
 
+pub use parameters::Parameters;
 pub use phase::{Layer, Phase, loss};
-pub use single::{Parameters, Rbm};
+pub use single::Rbm;
 pub use stack::Stack;

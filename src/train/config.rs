@@ -146,10 +146,13 @@ impl Config {
 
     /// Whether the model gets the covariance of this data, for belief generation. Chains that start
     /// from the data learn nothing of states far from it, so their samples need that start too.
+    /// They go without where it is costly, or where so few rows could be worked out from it.
     pub(crate) fn keeps_covariance(&self, data: &Dataset) -> bool {
         match self.estimator {
             Estimator::Belief => true,
-            Estimator::Cd | Estimator::Wcd => (ANNEALED_UNITS + 1..=2048).contains(&data.columns()),
+            Estimator::Cd | Estimator::Wcd => {
+                (ANNEALED_UNITS + 1..=(data.rows() / 2).min(2048)).contains(&data.columns())
+            }
             _ => false,
         }
     }

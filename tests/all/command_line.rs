@@ -183,6 +183,14 @@ fn a_model_from_another_tool_is_binary_and_samples_as_it_should() {
     assert_eq!(workspace.text("samples.csv"), "1,0,1\n1,0,1\n");
 }
 
+#[test]
+fn a_checkpoint_of_format_1_keeps_its_names_and_coding() {
+    let workspace = Workspace::new();
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1-named.rbm");
+    workspace.run(&format!("sample '{fixture}' --count 1 --clamp a=1,c=0 --out one.csv"));
+    assert_eq!(workspace.text("one.csv"), "a,c\nyes,no\n");
+}
+
 /// The fixtures were written by the first format, and the figures are what they gave then.
 #[test]
 fn checkpoints_of_format_1_still_evaluate_and_resume() {

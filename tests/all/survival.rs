@@ -96,3 +96,17 @@ fn a_full_disk_is_named_and_leaves_the_last_checkpoint() {
     workspace.run(&format!("{job} --epochs {epochs} --out whole"));
     workspace.assert_same("whole/checkpoint.rbm", "run/checkpoint.rbm");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_model_that_cannot_fit_in_memory_is_refused_before_it_is_made() {
+    let workspace = Workspace::new();
+    let line = "ulimit -v 4000000; exec \"$0\" train --data mnist-test --hidden 200000 --threads 1 --out run";
+    let output = Command::new("sh")
+        .args(["-c", line, env!("CARGO_BIN_EXE_rbm")])
+        .current_dir(workspace.path(""))
+        .output()
+        .unwrap();
+    assert!(String::from_utf8(output.stderr).unwrap().contains("MB of memory"));
+    assert!(output.status.code() == Some(1) && !workspace.path("run").exists());
+}
