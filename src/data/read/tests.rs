@@ -250,6 +250,15 @@ fn later_files_are_matched_by_name() {
 }
 
 #[test]
+fn a_stray_value_in_a_table_is_named_also_for_a_model_of_images() {
+    let model = bits(&ROWS).with_image_shape([2, 2]).unwrap();
+    let read = |reading| read_with("0,1,1,0\n1,0,7,0\n", &reading, Some(&model));
+    assert_refused(read(Reading::default()), "row 2, column 3 holds 7");
+    let as_grey = read(options(toml::toml! { image_shape = [2, 2] })).unwrap();
+    assert_eq!(as_grey.data.bits, bits(&["0000", "0010"]).bits);
+}
+
+#[test]
 fn what_a_masked_cell_held_changes_nothing() {
     let mut mask = tempfile::NamedTempFile::new().unwrap();
     mask.write_all(b"0,1,0\n").unwrap();

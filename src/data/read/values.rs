@@ -128,7 +128,8 @@ impl Survey {
 impl Table<'_> {
     pub fn read(&self, reading: &Reading, model: Option<&Schema>) -> Result<(Dataset, Notes)> {
         let head = self.source.head();
-        let is_grey = head.is_grey || self.choice.schema.image_shape.is_some();
+        // A model's image shape is no sign that a flat table holds grey levels, and not a slip.
+        let is_grey = head.is_grey || reading.image_shape.is_some();
         let guess = reading.threshold.map_or(0.5, |threshold| threshold as f32);
         let (mut data, survey, set_aside) = self.pack(guess)?;
 
