@@ -1,6 +1,7 @@
-//! Whole files: reading one that may not fit, and writing so that a failure never leaves half of one.
+//! Whole files: reading one that may not fit, writing so that a failure never leaves half of one, and
+//! keeping other writers out.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter};
 use std::path::Path;
 
@@ -38,6 +39,40 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).map_err(Error::read(path))
 }
 
+/// Keeps other processes out of a folder while it lives. Some cluster file systems have no locks, and
+/// work there is still worth having, so there it keeps nobody out.
+pub struct Lock(File);
+
+impl Lock {
+    /// Takes the lock, or refuses if another has it.
+    pub fn take(folder: &Path) -> Result<Self> {
+        let lock = Self::open(folder)?;
+        match lock.0.try_lock() {
+            Err(TryLockError::WouldBlock) => Err(Error::Busy(folder.into())),
+            Ok(()) | Err(TryLockError::Error(_)) => Ok(lock),
+        }
+    }
+
+    /// Takes the lock once no other has it.
+    pub fn wait_for(folder: &Path) -> Result<Self> {
+        let lock = Self::open(folder)?;
+        let _ = lock.0.lock();
+        Ok(lock)
+    }
+
+    fn open(folder: &Path) -> Result<Self> {
+        let file = fs::create_dir_all(folder).and_then(|()| File::create(folder.join(".lock")));
+        file.map(Self).map_err(Error::write(folder))
+    }
+}
+
+/// Closing is not enough: a process that another thread is starting has a copy of the open file.
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
 /// The extension of `path` in lower case, or nothing.
 pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
@@ -48,6 +83,16 @@ mod tests {
     use std::io::Write;
 
     use super::*;
+
+    #[test]
+    fn a_lock_ends_with_its_owner_even_if_a_copy_of_its_file_lives_on() {
+        let folder = tempfile::tempdir().unwrap();
+        let lock = Lock::take(folder.path()).unwrap();
+        let _inherited = lock.0.try_clone().unwrap();
+        assert!(matches!(Lock::take(folder.path()), Err(Error::Busy(_))));
+        drop(lock);
+        Lock::take(folder.path()).unwrap();
+    }
 
     #[test]
     fn a_failed_write_leaves_the_old_file_and_nothing_else() {

@@ -1,10 +1,11 @@
 //! A run's folder: the files in it, and the lock that keeps other runs out.
 
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
+use crate::file::Lock;
 
 pub const CHECKPOINT: &str = "checkpoint.rbm";
 pub const CONFIG: &str = "config.toml";
@@ -17,18 +18,16 @@ pub const SWEEPS: &str = "sweeps.csv";
 /// What a run writes when it ends.
 pub const REPORT: [&str; 5] = [CURVES, FILTERS, SAMPLES, RECONSTRUCTIONS, SWEEPS];
 const EXPORT: &str = "model.safetensors";
-const LOCK: &str = ".lock";
 
 /// A folder that no other run can use while this value lives.
 pub struct Folder {
     path: PathBuf,
-    _lock: File,
+    _lock: Lock,
 }
 
 impl Folder {
     /// Takes a folder for a new run.
     pub fn claim(path: &Path, overwrite: bool) -> Result<Self> {
-        fs::create_dir_all(path).map_err(Error::write(path))?;
         let folder = Self::lock(path)?;
         let mut ours =
             [CHECKPOINT, CONFIG, METRICS].into_iter().chain(REPORT).map(|name| path.join(name));
@@ -47,12 +46,7 @@ impl Folder {
     }
 
     fn lock(path: &Path) -> Result<Self> {
-        let lock = File::create(path.join(LOCK)).map_err(Error::write(path))?;
-        // Some cluster file systems have no locks, and a run there is still worth having.
-        match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => Err(Error::Busy(path.into())),
-            Ok(()) | Err(TryLockError::Error(_)) => Ok(Self { path: path.into(), _lock: lock }),
-        }
+        Ok(Self { path: path.into(), _lock: Lock::take(path)? })
     }
 
     pub fn join(&self, name: &str) -> PathBuf {

@@ -1,6 +1,6 @@
 //! Finished cells on disk, a file to each, named by everything that decides its results.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Cell, CellResult, Outcome};
 use crate::error::{Error, Result};
-use crate::file;
+use crate::file::{self, Lock};
 use crate::train::Config;
 
 const VERSION: u32 = 1;
@@ -60,13 +60,8 @@ impl Store {
     }
 
     /// Waits until no other process is writing this study's tables, and keeps them out in turn.
-    pub fn lock(&self) -> Result<File> {
-        let lock =
-            fs::create_dir_all(&self.folder).and_then(|()| File::create(self.folder.join(".lock")));
-        let lock = lock.map_err(Error::write(&self.folder))?;
-        // Some cluster file systems have no locks, and a study there is still worth having.
-        let _ = lock.lock();
-        Ok(lock)
+    pub fn lock(&self) -> Result<Lock> {
+        Lock::wait_for(&self.folder)
     }
 
     pub fn save(&self, result: &CellResult) -> Result<()> {
