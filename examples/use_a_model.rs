@@ -27,7 +27,7 @@ fn main() -> rbm::Result<()> {
     let filled = model.impute(&halves, &Imputation::default())?;
     filled.save("checkpoints/example/filled.png", model.units())?;
 
-    let top_bar = Vec::from_iter((8..20).map(|column| (8 * 28 + column, true)));
+    let top_bar = Vec::from_iter((8..20).map(|column| (8 * 28 + column, 1.0)));
     let clamped = model.sample_with(&Sampling { clamp: top_bar, ..Sampling::default() })?;
     clamped.save("checkpoints/example/clamped.png", model.units())?;
     println!("Wrote filled.png and clamped.png to checkpoints/example");

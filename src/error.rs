@@ -28,7 +28,7 @@ pub enum Error {
     Key { key: String, problem: String },
     /// A model has too many states to enumerate.
     #[error(
-        "{what} enumerates the smaller layer, which has {units} units; beside {others} in the other, the limit is {most}"
+        "{what} enumerates the smaller layer, which has the states of {units} binary units; beside {others} units in the other, the limit is {most}"
     )]
     NotEnumerable { what: &'static str, units: usize, others: usize, most: usize },
     /// Tensors, data or models do not fit each other.

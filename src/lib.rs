@@ -66,8 +66,8 @@ pub use data::{Coding, Dataset, Loaded, Reading, Schema};
 pub use error::{Error, Result};
 pub use estimator::{Diagnostics, Estimator};
 pub use eval::{
-    Annealed, Annealing, Estimate, Evaluation, Match, Resemblance, RowScores, adversarial_accuracy,
-    energy_coefficient, flipped_share, reconstruction_error,
+    Annealed, Annealing, Change, Estimate, Evaluation, Match, Resemblance, RowScores,
+    adversarial_accuracy, energy_coefficient, flipped_share,
 };
 pub use model::{Parameters, Rbm};
 pub use output::Format;
@@ -77,7 +77,7 @@ pub use settings::{name, read_settings};
 pub use study::{Cell, CellResult, Outcome, Plan, Shard, Study, StudyPreset};
 pub use toml;
 pub use train::{Centring, Config, Optimizer, Preset, Schedule, Trainer};
-pub use unit::Units;
+pub use unit::{Categories, Scale, Units};
 
 pub use burn_autodiff::Autodiff;
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use npyz::WriterBuilder;
 use serde::Serialize;
 
-use crate::data::{Dataset, is_formula};
+use crate::data::{Dataset, Schema, is_formula};
 use crate::error::{Error, Result};
 use crate::file;
 use crate::kernel::Levels;
@@ -23,6 +23,8 @@ pub enum Format {
     Npy,
     /// Comma-separated values, a line to a row, under the columns' names if they have any.
     Csv,
+    /// Sequences, for categorical columns whose every state is one letter.
+    Fasta,
 }
 
 impl Format {
@@ -36,7 +38,10 @@ impl Format {
             "png" => Ok(Self::Png),
             "npy" => Ok(Self::Npy),
             "csv" => Ok(Self::Csv),
-            _ => Err(Error::format(path.as_ref(), "the name must end in .png, .npy or .csv")),
+            "fasta" | "fa" | "fas" | "afa" | "faa" | "fna" => Ok(Self::Fasta),
+            _ => {
+                Err(Error::format(path.as_ref(), "the name must end in .png, .npy, .csv or .fasta"))
+            }
         }
     }
 
@@ -44,15 +49,19 @@ impl Format {
     ///
     /// # Errors
     ///
-    /// [`Error::TooLarge`] if a picture would be past its limit.
-    pub fn check_fits(
-        self,
-        rows: usize,
-        columns: usize,
-        image_shape: Option<[usize; 2]>,
-    ) -> Result<()> {
+    /// [`Error::TooLarge`] if a picture would be past its limit, and [`Error::Shape`] if the rows
+    /// are not sequences and have to be.
+    pub fn check_fits(self, rows: usize, columns: usize, schema: &Schema) -> Result<()> {
+        let is_letter = |label: &String| matches!(label.as_bytes(), [letter] if letter.is_ascii_graphic() && *letter != b'>');
         match self {
-            Self::Png => Sheet::new(columns, image_shape).check_grid(rows),
+            Self::Png => Sheet::new(columns, schema.image_shape).check_grid(rows),
+            Self::Fasta => match &schema.states {
+                Some(states) if states.labels().iter().flatten().all(is_letter) => Ok(()),
+                _ => Err(Error::Shape(
+                    "FASTA needs categorical columns whose states are single letters; use .csv"
+                        .into(),
+                )),
+            },
             Self::Npy | Self::Csv => Ok(()),
         }
     }
@@ -61,14 +70,18 @@ impl Format {
 impl Dataset {
     /// Writes the rows in the [`Format`] that the extension names. Values are in the data's own
     /// [coding](crate::Schema) or, if it has none, those of these units. A probability is written as
-    /// the mean that it gives.
+    /// the mean that it gives, and a categorical state as its label.
     ///
     /// # Errors
     ///
     /// If the extension is unknown, a picture would be too large, or the file cannot be written.
     pub fn save(&self, path: impl AsRef<Path>, units: Units) -> Result<()> {
-        let (path, levels) = (path.as_ref(), self.schema.levels(units));
-        match Format::of(path)? {
+        let (path, format) = (path.as_ref(), Format::of(&path)?);
+        let levels =
+            if self.units() == Units::Binary { self.schema.levels(units) } else { Levels::BIT };
+        format.check_fits(self.rows(), self.columns(), &self.schema)?;
+        match format {
+            Format::Fasta => file::replace(path, |out| self.write_fasta(out)),
             Format::Png => self.sheet().write_grid(path, self.rows(), self.images()),
             Format::Npy => file::replace(path, |out| self.write_npy(levels, out)),
             Format::Csv => file::replace(path, |out| self.write_csv(levels, out)),
@@ -81,16 +94,38 @@ impl Dataset {
 
     /// The rows as grey levels, with a missing cell as mid-grey.
     pub(crate) fn images(&self) -> impl Iterator<Item = impl Iterator<Item = u8>> {
-        self.cells().map(|row| row.map(|on| (255.0 * on.unwrap_or(0.5)).round() as u8))
+        let ends = || {
+            self.cells()
+                .flatten()
+                .flatten()
+                .fold([f32::MAX, f32::MIN], |[low, high], value| [low.min(value), high.max(value)])
+        };
+        let range =
+            (self.units() == Units::Gaussian).then(|| self.schema.range.unwrap_or_else(ends));
+        let grey = move |(column, cell): (usize, Option<f32>)| {
+            let [black, white] =
+                range.unwrap_or([0.0, (self.schema.units_of(column).len() - 1).max(1) as f32]);
+            (255.0 * cell.map_or(0.5, |value| (value - black) / (white - black))).round() as u8
+        };
+        self.cells().map(move |row| row.enumerate().map(grey))
     }
 
     fn write_npy(&self, levels: Levels, out: impl Write) -> io::Result<()> {
         let shape = [self.rows() as u64, self.columns() as u64];
         let mut writer =
             npyz::WriteOptions::new().default_dtype().shape(&shape).writer(out).begin_nd()?;
-        writer.extend(
-            self.cells().flatten().map(|on| levels.off + levels.span() * on.unwrap_or(f32::NAN)),
-        )?;
+        // States keep their labels if all of those are numbers, and are otherwise numbered from zero.
+        let parsed = |labels: &Vec<String>| labels.iter().map(|label| label.parse().ok()).collect();
+        let numbers: Option<Vec<Vec<f32>>> = self
+            .schema
+            .states
+            .as_ref()
+            .and_then(|states| states.labels().iter().map(parsed).collect());
+        let number = |(column, cell): (usize, Option<f32>)| match (&numbers, cell) {
+            (Some(numbers), Some(state)) => numbers[column][state as usize],
+            _ => levels.off + levels.span() * cell.unwrap_or(f32::NAN),
+        };
+        writer.extend(self.cells().flat_map(|row| row.enumerate().map(number)))?;
         writer.finish()
     }
 
@@ -101,6 +136,19 @@ impl Dataset {
             .map_or([levels.off, levels.on].map(|level| level.to_string()), |words| {
                 words.map(Into::into)
             });
+        // A gap or a negative number is no formula.
+        let written = |label: &String| {
+            if label == "-" || label.parse::<f32>().is_ok_and(f32::is_finite) {
+                label.clone()
+            } else {
+                inert(label)
+            }
+        };
+        let states = self.schema.states.as_ref().map(|states| {
+            Vec::from_iter(
+                states.labels().iter().map(|labels| Vec::from_iter(labels.iter().map(written))),
+            )
+        });
         if let Some(names) = &self.schema.names {
             writer.write_record(
                 self.label_headings().iter().chain(names.iter()).map(|name| inert(name)),
@@ -108,12 +156,15 @@ impl Dataset {
         }
         for (row, cells) in self.cells().enumerate() {
             self.labels_of(row).iter().try_for_each(|label| writer.write_field(inert(label)))?;
-            for cell in cells {
-                match cell {
-                    None => writer.write_field("NA"),
-                    Some(0.0) => writer.write_field(&off),
-                    Some(1.0) => writer.write_field(&on),
-                    Some(on) => {
+            for (column, cell) in cells.enumerate() {
+                match (cell, &states) {
+                    (None, _) => writer.write_field("NA"),
+                    (Some(state), Some(states)) => {
+                        writer.write_field(&states[column][state as usize])
+                    }
+                    (Some(0.0), _) => writer.write_field(&off),
+                    (Some(1.0), _) => writer.write_field(&on),
+                    (Some(on), _) => {
                         writer.write_field(format!("{:?}", levels.off + levels.span() * on))
                     }
                 }?;
@@ -121,6 +172,23 @@ impl Dataset {
             writer.write_record(None::<&[u8]>)?;
         }
         writer.flush()
+    }
+
+    fn write_fasta(&self, mut out: impl Write) -> io::Result<()> {
+        let labels = self.schema.states.as_ref().map_or(&[][..], |states| states.labels());
+        // X is a residue that is not known, unless the residues are nucleotides.
+        let unknown = if labels.iter().all(|states| states.len() <= 5) { "N" } else { "X" };
+        for (row, cells) in self.cells().enumerate() {
+            let name = match self.labels_of(row) {
+                [] => format!("sequence_{}", row + 1),
+                labels => labels.join(" ").replace(char::is_control, " "),
+            };
+            let letters = cells
+                .zip(labels)
+                .map(|(cell, states)| cell.map_or(unknown, |state| &states[state as usize]));
+            writeln!(out, ">{name}\n{}", String::from_iter(letters))?;
+        }
+        Ok(())
     }
 
     /// Writes a CSV file with each row's number, from one, its labels, and its figure in each of

@@ -7,7 +7,7 @@ use rand::distr::weighted::WeightedIndex;
 
 use crate::backend::{download, random};
 use crate::data::Dataset;
-use crate::kernel::Distribution;
+use crate::kernel::{BitMatrix, Distribution};
 use crate::model::{Parameters, Rbm};
 use crate::rng::Key;
 use crate::unit::Units;
@@ -22,6 +22,12 @@ pub type Tested = Untuned;
 pub type Untuned = burn_flex::Flex;
 
 pub const UNITS: [Units; 2] = [Units::Binary, Units::Spin];
+
+impl Dataset {
+    pub(crate) fn bits(&self) -> &BitMatrix {
+        self.matrix.bits().unwrap()
+    }
+}
 
 /// The same cases on every run.
 pub fn cases(cases: u32) -> Config {
@@ -197,7 +203,10 @@ pub fn drawn_from(distribution: &[f64], count: usize, seed: u64) -> Dataset {
 /// The share of the rows in each state.
 pub fn histogram(rows: &Dataset) -> Vec<f64> {
     let mut shares = vec![0.0; 1 << rows.columns()];
-    rows.bits.words().iter().for_each(|&state| shares[state as usize] += 1.0 / rows.rows() as f64);
+    rows.bits()
+        .words()
+        .iter()
+        .for_each(|&state| shares[state as usize] += 1.0 / rows.rows() as f64);
     shares
 }
 

@@ -8,7 +8,7 @@ use burn_ndarray::{NdArray, NdArrayTensor};
 use ndarray::{ArcArray, Axis, Ix3, IxDyn};
 
 use super::States;
-use crate::kernel::{BitMatrix, Isa, Levels, Projection, SmallModels, share};
+use crate::kernel::{Isa, Kind, Levels, Matrix, Projection, SmallModels, share};
 
 pub type Values = Tensor<NdArray, 3>;
 type Array = ArcArray<f32, Ix3>;
@@ -53,12 +53,6 @@ pub fn packed(words: Vec<u64>, repeats: usize, units: usize) -> States<NdArray> 
     States::Packed { words: Tensor::from_primitive(words.into()), units }
 }
 
-/// One repeat's share of the words of all.
-pub fn words_of(words: &[u64], repeat: usize, repeats: usize) -> &[u64] {
-    let size = words.len() / repeats;
-    &words[repeat * size..][..size]
-}
-
 /// Packed states that share a tensor's memory.
 pub struct Words(pub ArcArray<i64, IxDyn>);
 
@@ -70,26 +64,29 @@ impl Deref for Words {
     }
 }
 
-/// A [`Link`] in host memory.
+/// A [`Link`](super::Link) in host memory.
 pub struct Arrays {
     pub isa: Isa,
     pub weight: Array,
     pub source_offset: Array,
     pub target_bias: Array,
-    pub source: Levels,
-    pub target: Levels,
+    pub levels: [Levels; 2],
+    pub source_precision: Option<Array>,
+    pub target_kind: Kind<Array>,
 }
 
 impl Arrays {
+    /// The models, if the kernels for small ones suit them.
     pub fn small(&self) -> Option<SmallModels<'_>> {
         let (_, sources, targets) = self.weight.dim();
-        SmallModels::suit(sources, targets).then(|| SmallModels {
+        let is_bits = self.source_precision.is_none() && self.target_kind.is_two_valued();
+        (is_bits && SmallModels::suit(sources, targets)).then(|| SmallModels {
             isa: self.isa,
             weight: self.weight.view(),
             source_offset: whole(&self.source_offset),
             target_bias: whole(&self.target_bias),
-            source: self.source,
-            target: self.target,
+            source: self.levels[0],
+            target: self.levels[1],
         })
     }
 
@@ -104,27 +101,43 @@ impl Arrays {
             self.weight.outer_iter().enumerate().collect(),
             rows * sources * targets,
             |(repeat, weight)| {
+                let own = |array| one_repeat(array, repeat);
                 let projection = Projection {
                     isa: self.isa,
                     weight,
-                    source_offset: one_repeat(&self.source_offset, repeat),
-                    target_bias: one_repeat(&self.target_bias, repeat),
-                    source: self.source,
-                    target: self.target,
+                    source_offset: own(&self.source_offset),
+                    target_bias: own(&self.target_bias),
+                    source: self.levels[0],
+                    target: self.levels[1],
+                    source_precision: self.source_precision.as_ref().map(own),
+                    target_kind: self.target_kind.map(own),
                 };
                 run(repeat, projection)
             },
         )
     }
 
-    /// One repeat's share of the rows of all.
-    pub fn rows_of(&self, states: &BitMatrix, repeat: usize) -> BitMatrix {
-        let words = words_of(states.words(), repeat, self.weight.dim().0);
-        BitMatrix::from_words(states.columns(), words.to_vec())
+    /// The same, with each repeat's share of the rows of `states`.
+    pub fn each_share<T: Send>(
+        &self,
+        states: &Matrix,
+        run: impl Fn(usize, Projection, &Matrix) -> T + Send + Sync,
+    ) -> Vec<T> {
+        let rows = states.rows() / self.weight.dim().0;
+        self.each_repeat(states.rows(), |repeat, projection| match states.rows() {
+            all if all == rows => run(repeat, projection, states),
+            _ => run(repeat, projection, &states.select(repeat * rows..(repeat + 1) * rows)),
+        })
     }
+}
 
-    pub fn drawn(&self, each_repeat: Vec<BitMatrix>) -> States<NdArray> {
-        let (repeats, _, targets) = self.weight.dim();
-        packed(each_repeat.into_iter().flat_map(BitMatrix::into_words).collect(), repeats, targets)
+/// Each repeat's draws as states.
+pub fn drawn(mut each: Vec<Matrix>) -> States<NdArray> {
+    let (repeats, rows, units) = (each.len(), each[0].rows(), each[0].columns());
+    match if repeats == 1 { each.remove(0) } else { Matrix::concat(&each) } {
+        Matrix::Bits(bits) => packed(bits.into_words(), repeats, units),
+        Matrix::Reals(values) => States::Values(tensor(
+            values.into_shape_with_order((repeats, rows, units)).expect("row-major"),
+        )),
     }
 }

@@ -34,7 +34,7 @@ fn wrap<B: Backend>(primitive: FloatTensor<B>) -> Tensor<B, 3> {
 }
 
 fn inner(link: &Link<Tracked>) -> Link<NdArray> {
-    link.clone().map(Tensor::inner)
+    link.map(Tensor::inner)
 }
 
 /// Draws have no gradient, so they take the tuned path. Means and each row's free energy have one,
@@ -107,24 +107,23 @@ impl Ops<Tracked> for Cpu {
         parts: &[States<Tracked>],
         weights: Vec<f32>,
     ) -> Values {
-        // The kernel differentiates with respect to the weight and the biases alone.
+        // The kernel differentiates with respect to neither states nor offsets.
         let values = parts
             .iter()
             .filter_map(|part| if let States::Values(values) = part { Some(values) } else { None });
         let mut constants = values.chain([&link.source.offset, &link.target.offset]);
-        let suits_kernel =
-            constants.all(|tensor| primitive(tensor.clone()).node.requirement.is_none());
-        let states: Vec<_> = parts.iter().map(States::inner).collect();
-        let tuned = suits_kernel.then(|| self.with_gradients(&inner(link), &states, &weights));
-        let Some([out, local @ ..]) = tuned.flatten() else {
+        if !link.target.kind.is_two_valued()
+            || constants.any(|tensor| !primitive(tensor.clone()).node.requirement.is_none())
+        {
             return Plain.weighted_free_energy(link, parts, weights);
-        };
-        let parents = [&link.weight, &link.source.bias, &link.target.bias]
-            .map(|tensor| primitive(tensor.clone()).node);
-        wrap(match FreeEnergy.prepare::<NoCheckpointing>(parents).compute_bound().stateful() {
-            OpsKind::Tracked(step) => step.finish(local, primitive(out)),
-            OpsKind::UnTracked(step) => step.finish(primitive(out)),
-        })
+        }
+        let states: Vec<_> = parts.iter().map(States::inner).collect();
+        let results = self.with_gradients(&inner(link), &states, &weights);
+        let (weight, [source, target]) = (&link.weight, [&link.source.bias, &link.target.bias]);
+        match link.source.kind.precision() {
+            Some(precision) => node([weight, source, target, precision], results),
+            None => node([weight, source, target], results),
+        }
     }
 
     fn uses_pool(&self) -> bool {
@@ -132,14 +131,23 @@ impl Ops<Tracked> for Cpu {
     }
 }
 
+/// The first of `results` as a function of `parents`, whose gradients are the rest.
+fn node<const N: usize>(parents: [&Values; N], mut results: Vec<Tensor<NdArray, 3>>) -> Values {
+    let (parents, out) = (parents.map(|tensor| primitive(tensor.clone()).node), results.remove(0));
+    wrap(match FreeEnergy.prepare::<NoCheckpointing>(parents).compute_bound().stateful() {
+        OpsKind::Tracked(step) => step.finish(results, primitive(out)),
+        OpsKind::UnTracked(step) => step.finish(primitive(out)),
+    })
+}
+
 #[derive(Debug)]
 struct FreeEnergy;
 
-impl Backward<NdArray, 3> for FreeEnergy {
-    /// The gradients of the weight and the source and target biases, for an upstream one of 1.
-    type State = [Tensor<NdArray, 3>; 3];
+impl<const N: usize> Backward<NdArray, N> for FreeEnergy {
+    /// The parents' gradients, for an upstream one of 1.
+    type State = Vec<Tensor<NdArray, 3>>;
 
-    fn backward(self, step: Step<Self::State, 3>, gradients: &mut Gradients, _: &mut Checkpointer) {
+    fn backward(self, step: Step<Self::State, N>, gradients: &mut Gradients, _: &mut Checkpointer) {
         let upstream = wrap::<NdArray>(gradients.consume::<NdArray>(&step.node));
         let is_one = ops().download(upstream.clone()).iter().all(|&value| value == 1.0);
         for (parent, local) in step.parents.into_iter().zip(step.state) {

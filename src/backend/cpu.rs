@@ -1,15 +1,16 @@
 //! The operations on burn-ndarray, by the fused kernels.
 
 use std::ops::Range;
+use std::slice::from_ref;
 
 use burn_ndarray::{NdArray, NdArrayDevice, NdArrayTensor};
-use ndarray::{ArcArray, Array3, Axis, array};
+use ndarray::{ArcArray, Array3, Axis};
 
 use super::arrays::{
-    Arrays, Values, Words, one_repeat, packed, row_major, shared, tensor, whole, words_of,
+    Arrays, Values, Words, drawn, one_repeat, packed, row_major, shared, tensor, whole,
 };
-use super::{Gaussian, Link, Ops, Plain, States, stack, upload};
-use crate::kernel::{BitMatrix, Energy, Isa, Levels, spans};
+use super::{Gaussian, Link, Ops, Plain, Side, States, stack, upload};
+use crate::kernel::{BitMatrix, Isa, Kind, Levels, Matrix, SmallModels, spans};
 use crate::rng::Key;
 
 pub static OPS: &dyn Ops<NdArray> = &Cpu { isa: None };
@@ -34,23 +35,42 @@ impl Cpu {
             weight: shared(link.weight.clone()),
             source_offset: row_major(&link.source.offset),
             target_bias: row_major(&link.target.bias),
-            source: link.source.levels,
-            target: link.target.levels,
+            levels: [link.source.levels, link.target.levels],
+            source_precision: link.source.kind.precision().map(row_major),
+            target_kind: link.target.kind.map(row_major),
         }
     }
 
-    /// Each repeat's rows of each part in turn, if the states are all at the two levels.
-    fn merged(self, parts: &[States<NdArray>], levels: Levels) -> Option<BitMatrix> {
-        let [repeats, _, units] = parts[0].dims();
-        let parts: Vec<_> =
-            parts.iter().map(|part| self.words(part, levels)).collect::<Option<_>>()?;
-        let mut words = Vec::with_capacity(parts.iter().map(|part| part.len()).sum());
-        for repeat in 0..repeats {
-            for part in &parts {
-                words.extend_from_slice(words_of(part, repeat, repeats));
+    /// Each repeat's rows of each part in turn, as bits if they are all at the two levels.
+    fn merged(self, parts: &[States<NdArray>], side: &Side<NdArray>) -> Matrix {
+        fn interleaved<T: Clone>(parts: &[&[T]], repeats: usize) -> Vec<T> {
+            let mut all = Vec::with_capacity(parts.iter().map(|part| part.len()).sum());
+            for repeat in 0..repeats {
+                for part in parts {
+                    all.extend_from_slice(
+                        &part[repeat * (part.len() / repeats)..][..part.len() / repeats],
+                    );
+                }
             }
+            all
         }
-        Some(BitMatrix::from_words(units, words))
+        let [repeats, rows, units] = parts[0].dims();
+        let words =
+            |part| side.kind.precision().map_or_else(|| self.words(part, side.levels), |_| None);
+        if let Some(words) = parts.iter().map(words).collect::<Option<Vec<_>>>() {
+            let words = interleaved(&Vec::from_iter(words.iter().map(|words| &**words)), repeats);
+            return Matrix::Bits(BitMatrix::from_words(units, words));
+        }
+        match &Vec::from_iter(parts.iter().map(|part| row_major(&part.to_values(side.levels))))[..]
+        {
+            [only] => Matrix::Reals(
+                only.clone().into_shape_with_order((repeats * rows, units)).expect("row-major"),
+            ),
+            several => Matrix::reals(
+                interleaved(&Vec::from_iter(several.iter().map(whole)), repeats),
+                units,
+            ),
+        }
     }
 
     /// The words of every row, if the states are all at the two levels.
@@ -72,46 +92,37 @@ impl Cpu {
         }))
     }
 
-    /// The weighted free energy, and then its gradients with respect to the weight and the source
-    /// and target biases, if the states are all at the two levels.
+    /// The weighted free energy, where the target units are two-valued. Then its gradients with respect
+    /// to the weight, the source and target biases, and any precisions of the source units.
     pub fn with_gradients(
         self,
         link: &Link<NdArray>,
         parts: &[States<NdArray>],
         weights: &[f32],
-    ) -> Option<[Values; 4]> {
-        let (arrays, states) = (self.arrays(link), self.merged(parts, link.source.levels)?);
+    ) -> Vec<Values> {
+        let (arrays, states) = (self.arrays(link), self.merged(parts, &link.source));
         let [bias, offset] = [&link.source.bias, &link.target.offset].map(row_major);
-        if let Some(models) = arrays.small() {
-            return Some(
-                models
-                    .weighted_free_energy(whole(&bias), whole(&offset), states.words(), weights)
-                    .map(tensor),
-            );
+        if let Some((models, bits)) = arrays.small().zip(states.bits()) {
+            return models
+                .weighted_free_energy(whole(&bias), whole(&offset), bits.words(), weights)
+                .map(tensor)
+                .into();
         }
-        let mut each = arrays.each_repeat(states.rows(), |repeat, projection| {
-            let (rows, bias, offset) = (
-                arrays.rows_of(&states, repeat),
-                one_repeat(&bias, repeat),
-                one_repeat(&offset, repeat),
-            );
+        let mut each = arrays.each_share(&states, |repeat, projection, rows| {
             let weights = &weights[repeat * rows.rows()..][..rows.rows()];
-            let (energies, kept) = Energy::new(&projection, bias, offset, rows);
-            let sum: f64 = energies
-                .iter()
-                .zip(weights)
-                .map(|(energy, weight)| f64::from(energy * weight))
-                .sum();
-            let [weight, source_bias, target_bias] = kept.gradient(weights);
-            [array![[sum as f32]], weight, source_bias, target_bias]
+            projection.weighted_free_energy(
+                [&bias, &offset].map(|row| one_repeat(row, repeat)),
+                rows,
+                weights,
+            )
         });
-        Some([0, 1, 2, 3].map(|part| {
+        let part = |part| {
             tensor(stack(each.iter_mut().map(|parts| std::mem::take(&mut parts[part])).collect()))
-        }))
+        };
+        (0..4 + usize::from(arrays.source_precision.is_some())).map(part).collect()
     }
 }
 
-/// States with other values than the two levels, such as means, take the plain path.
 impl Ops<NdArray> for Cpu {
     fn upload(&self, values: Array3<f32>, _: &NdArrayDevice) -> Values {
         tensor(values)
@@ -157,13 +168,10 @@ impl Ops<NdArray> for Cpu {
     }
 
     fn means(&self, link: &Link<NdArray>, states: &States<NdArray>) -> Values {
-        let Some(bits) = self.bits(states, link.source.levels) else {
-            return Plain.means(link, states);
-        };
-        let arrays = self.arrays(link);
-        tensor(stack(arrays.each_repeat(bits.rows(), |repeat, projection| {
-            projection.means(&arrays.rows_of(&bits, repeat))
-        })))
+        let states = self.merged(from_ref(states), &link.source);
+        tensor(stack(
+            self.arrays(link).each_share(&states, |_, projection, rows| projection.means(rows)),
+        ))
     }
 
     fn draw_at(
@@ -173,18 +181,30 @@ impl Ops<NdArray> for Cpu {
         beta: f32,
         key: Key,
     ) -> States<NdArray> {
-        let Some(words) = self.words(states, link.source.levels) else {
-            return Plain.draw_at(link, states, beta, key);
-        };
-        let arrays = Arrays { target: link.target.levels.tempered(beta), ..self.arrays(link) };
-        let (repeats, sources, targets) = arrays.weight.dim();
-        if let Some(models) = arrays.small() {
-            return packed(models.draw(&words, key), repeats, targets);
+        let (arrays, [repeats, _, targets]) = (self.arrays(link), link.weight.dims());
+        if let Some(models) = arrays.small()
+            && let Some(words) = self.words(states, link.source.levels)
+        {
+            let tempered = SmallModels { target: models.target.tempered(beta), ..models };
+            return packed(tempered.draw(&words, key), repeats, targets);
         }
-        let bits = BitMatrix::from_words(sources, words.to_vec());
-        arrays.drawn(arrays.each_repeat(bits.rows(), |repeat, projection| {
-            projection.draw(&arrays.rows_of(&bits, repeat), key.skip_repeats(repeat))
-        }))
+        drawn(arrays.each_share(
+            &self.merged(from_ref(states), &link.source),
+            |repeat, projection, rows| projection.draw(rows, beta, key.skip_repeats(repeat)),
+        ))
+    }
+
+    /// A source layer of one unit, with no weights, lets the fused kernels serve.
+    fn draw_alone(&self, side: &Side<NdArray>, rows: usize, key: Key) -> States<NdArray> {
+        let [repeats, _, units] = side.bias.dims();
+        let [weight, zero] = [units, 1].map(|units| tensor(Array3::zeros((repeats, 1, units))));
+        let source =
+            Side { bias: zero.clone(), offset: zero, levels: Levels::BIT, kind: Kind::Two };
+        self.draw(
+            &Link { weight, source, target: side.clone() },
+            &packed(vec![0; repeats * rows], repeats, 1),
+            key,
+        )
     }
 
     fn anneal(
@@ -195,22 +215,17 @@ impl Ops<NdArray> for Cpu {
         betas: [f32; 2],
         key: Key,
     ) -> (States<NdArray>, Values) {
-        let Some(bits) = self.bits(states, link.source.levels) else {
-            return Plain.anneal(link, base, states, betas, key);
-        };
-        let (arrays, [repeats, rows, _]) = (self.arrays(link), states.dims());
+        let ([repeats, rows, _], states) =
+            (states.dims(), self.merged(from_ref(states), &link.source));
         let vectors = [&link.source.bias, &link.target.offset, base].map(row_major);
-        let each = arrays.each_repeat(bits.rows(), |repeat, projection| {
-            projection.anneal(
-                vectors.each_ref().map(|vector| one_repeat(vector, repeat)),
-                &arrays.rows_of(&bits, repeat),
-                betas,
-                key.skip_repeats(repeat),
-            )
+        let each = self.arrays(link).each_share(&states, |repeat, projection, rows| {
+            let vectors = vectors.each_ref().map(|vector| one_repeat(vector, repeat));
+            let (bits, gains) = projection.anneal(vectors, rows, betas, key.skip_repeats(repeat));
+            (Matrix::Bits(bits), gains)
         });
-        let (drawn, gains): (_, Vec<_>) = each.into_iter().unzip();
+        let (each, gains): (_, Vec<_>) = each.into_iter().unzip();
         let gains = gains.iter().flatten().map(|&gain| gain as f32).collect();
-        (arrays.drawn(drawn), upload(gains, [repeats, rows, 1], &NdArrayDevice::Cpu))
+        (drawn(each), upload(gains, [repeats, rows, 1], &NdArrayDevice::Cpu))
     }
 
     fn overlay(&self, parts: [&States<NdArray>; 3], levels: Levels) -> States<NdArray> {
@@ -236,30 +251,26 @@ impl Ops<NdArray> for Cpu {
     ) -> States<NdArray> {
         let (arrays, mean, root) =
             (self.arrays(link), row_major(&gaussian.mean), row_major(&gaussian.root));
-        arrays.drawn(arrays.each_repeat(rows * arrays.weight.dim().0, |repeat, projection| {
-            projection.draw_from_gaussian(
-                whole(&mean),
-                whole(&root),
-                rows,
-                keys.map(|key| key.skip_repeats(repeat)),
-            )
+        drawn(arrays.each_repeat(rows * arrays.weight.dim().0, |repeat, projection| {
+            let keys = keys.map(|key| key.skip_repeats(repeat));
+            Matrix::Bits(projection.draw_from_gaussian(whole(&mean), whole(&root), rows, keys))
         }))
     }
 
     fn free_energy(&self, link: &Link<NdArray>, parts: &[States<NdArray>]) -> Values {
-        let Some(states) = self.merged(parts, link.source.levels) else {
-            return Plain.free_energy(link, parts);
-        };
-        let (arrays, [repeats, ..]) = (self.arrays(link), link.weight.dims());
+        let (arrays, states, [repeats, ..]) =
+            (self.arrays(link), self.merged(parts, &link.source), link.weight.dims());
         let [bias, offset] = [&link.source.bias, &link.target.offset].map(row_major);
-        if let Some(models) = arrays.small() {
-            let energies = models.free_energy(whole(&bias), whole(&offset), states.words());
-            return upload(energies, [repeats, states.rows() / repeats, 1], &NdArrayDevice::Cpu);
-        }
-        tensor(stack(arrays.each_repeat(states.rows(), |repeat, projection| {
-            let (bias, offset) = (one_repeat(&bias, repeat), one_repeat(&offset, repeat));
-            Energy::new(&projection, bias, offset, arrays.rows_of(&states, repeat)).0
-        })))
+        let energies = match arrays.small().zip(states.bits()) {
+            Some((models, bits)) => models.free_energy(whole(&bias), whole(&offset), bits.words()),
+            None => arrays
+                .each_share(&states, |repeat, projection, rows| {
+                    projection
+                        .free_energy([&bias, &offset].map(|row| one_repeat(row, repeat)), rows)
+                })
+                .concat(),
+        };
+        upload(energies, [repeats, states.rows() / repeats, 1], &NdArrayDevice::Cpu)
     }
 
     fn uses_pool(&self) -> bool {

@@ -11,7 +11,9 @@ mod arrays;
 mod autodiff;
 #[cfg(feature = "ndarray")]
 mod cpu;
+mod link;
 mod plain;
+mod response;
 mod states;
 #[cfg(all(test, feature = "ndarray"))]
 mod tests;
@@ -23,70 +25,9 @@ use ndarray::{Array2, Array3};
 
 use crate::kernel::{BitMatrix, Distribution, Isa, Levels};
 use crate::rng::Key;
+pub use link::{Gaussian, Link, Side};
 use plain::Plain;
 pub use states::States;
-
-/// A layer as the operations see it. Its bias and offset are `[repeats, 1, units]`.
-#[derive(Clone, Debug)]
-pub struct Side<B: Backend> {
-    pub bias: Tensor<B, 3>,
-    pub offset: Tensor<B, 3>,
-    pub levels: Levels,
-}
-
-/// A model seen from one layer. The fields on the other are `(states − offset) × weight + bias`.
-#[derive(Clone, Debug)]
-pub struct Link<B: Backend> {
-    /// `[repeats, source, target]`
-    pub weight: Tensor<B, 3>,
-    pub source: Side<B>,
-    pub target: Side<B>,
-}
-
-impl<B: Backend> Link<B> {
-    /// The same model seen from the other layer.
-    pub fn reversed(&self) -> Self {
-        Self {
-            weight: self.weight.clone().swap_dims(1, 2),
-            source: self.target.clone(),
-            target: self.source.clone(),
-        }
-    }
-
-    /// The same with its weights laid out for many operations from this side.
-    pub fn laid_out(self) -> Self {
-        Self { weight: shareable(self.weight), ..self }
-    }
-
-    /// The same model with each tensor converted, as to another backend.
-    pub fn map<C: Backend>(self, convert: impl Fn(Tensor<B, 3>) -> Tensor<C, 3>) -> Link<C> {
-        let side = |Side { bias, offset, levels }| Side {
-            bias: convert(bias),
-            offset: convert(offset),
-            levels,
-        };
-        Link { weight: convert(self.weight), source: side(self.source), target: side(self.target) }
-    }
-
-    /// The model whose energy is this one's times β.
-    pub fn tempered(&self, beta: f32) -> Self {
-        let side = |side: &Side<B>| Side { bias: side.bias.clone() * beta, ..side.clone() };
-        Self {
-            weight: self.weight.clone() * beta,
-            source: side(&self.source),
-            target: side(&self.target),
-        }
-    }
-}
-
-/// The distribution of `mean + z × root` for standard normal z, which all repeats share.
-#[derive(Clone, Debug)]
-pub struct Gaussian<B: Backend> {
-    /// `[1, 1, units]`
-    pub mean: Tensor<B, 3>,
-    /// `[1, rank, units]`
-    pub root: Tensor<B, 3>,
-}
 
 /// The operations.
 pub trait Ops<B: Backend>: Sync {
@@ -141,7 +82,13 @@ pub trait Ops<B: Backend>: Sync {
     /// The same with the energy times β.
     fn draw_at(&self, link: &Link<B>, states: &States<B>, beta: f32, key: Key) -> States<B>;
 
-    /// A draw at the second β with the biases `base` added, and how much each row's free energy falls
+    /// `rows` draws of a layer that has no other.
+    fn draw_alone(&self, side: &Side<B>, rows: usize, key: Key) -> States<B> {
+        let [repeats, _, units] = side.bias.dims();
+        side.draw(side.bias.clone().expand([repeats, rows, units]), 1.0, key)
+    }
+
+    /// A draw of two-valued units at the second β with the biases `base` added, and how much each row's free energy falls
     /// from the first β to that, `[repeats, rows, 1]`.
     fn anneal(
         &self,

@@ -1,11 +1,10 @@
 //! The operations as plain tensor code: the reference, and what runs on any backend.
 
 use burn::prelude::{Backend, Tensor, TensorData};
-use burn::tensor::activation::sigmoid;
 use ndarray::Array3;
 
 use super::{Gaussian, Link, Ops, States, random};
-use crate::kernel::{Distribution, Levels};
+use crate::kernel::Distribution;
 use crate::rng::Key;
 
 pub struct Plain;
@@ -17,12 +16,11 @@ impl<B: Backend> Ops<B> for Plain {
     }
 
     fn means(&self, link: &Link<B>, states: &States<B>) -> Tensor<B, 3> {
-        let levels = link.target.levels;
-        probabilities(levels, fields(link, centred(link, states))) * levels.span() + levels.off
+        link.target.means(fields(link, states.to_values(link.source.levels)))
     }
 
     fn draw_at(&self, link: &Link<B>, states: &States<B>, beta: f32, key: Key) -> States<B> {
-        draw(link.target.levels, fields(link, centred(link, states)) * beta, key)
+        link.target.draw(fields(link, states.to_values(link.source.levels)), beta, key)
     }
 
     fn anneal(
@@ -33,16 +31,12 @@ impl<B: Backend> Ops<B> for Plain {
         [from, to]: [f32; 2],
         key: Key,
     ) -> (States<B>, Tensor<B, 3>) {
-        let (centred, levels) = (centred(link, states), link.target.levels);
-        let fields = fields(link, centred.clone());
-        let [before, after] =
-            [from, to].map(|beta| log_normaliser(levels, fields.clone() * beta + base.clone()));
-        let linear = (centred * link.source.bias.clone()).sum_dim(2)
-            - (fields.clone() * link.target.offset.clone()).sum_dim(2);
-        (
-            draw(levels, fields * to + base.clone(), key),
-            (after - before).sum_dim(2) + linear * (to - from),
-        )
+        let (values, target) = (states.to_values(link.source.levels), &link.target);
+        let fields = fields(link, values.clone());
+        let [before, after] = [from, to].map(|beta| fields.clone() * beta + base.clone());
+        let linear = link.source.own_terms(values) - (fields * target.offset.clone()).sum_dim(2);
+        let rises = target.log_normalisers(after.clone()) - target.log_normalisers(before);
+        (target.draw(after, 1.0, key), rises.sum_dim(2) + linear * (to - from))
     }
 
     fn draw_from_gaussian(
@@ -52,24 +46,21 @@ impl<B: Backend> Ops<B> for Plain {
         rows: usize,
         [noise, key]: [Key; 2],
     ) -> States<B> {
-        draw(link.target.levels, gaussian_fields(link, gaussian, rows, noise), key)
+        link.target.draw(gaussian_fields(link, gaussian, rows, noise), 1.0, key)
     }
 
     fn free_energy(&self, link: &Link<B>, parts: &[States<B>]) -> Tensor<B, 3> {
-        let centred = Tensor::cat(parts.iter().map(|part| centred(link, part)).collect(), 1);
-        let fields = fields(link, centred.clone());
-        let target_terms = fields.clone() * link.target.offset.clone()
-            - log_normaliser(link.target.levels, fields);
-        target_terms.sum_dim(2) - (centred * link.source.bias.clone()).sum_dim(2)
+        let values =
+            Tensor::cat(parts.iter().map(|part| part.to_values(link.source.levels)).collect(), 1);
+        let fields = fields(link, values.clone());
+        (fields.clone() * link.target.offset.clone()).sum_dim(2)
+            - link.target.log_normalisers(fields).sum_dim(2)
+            - link.source.own_terms(values)
     }
 }
 
-fn fields<B: Backend>(link: &Link<B>, centred: Tensor<B, 3>) -> Tensor<B, 3> {
-    centred.matmul(link.weight.clone()) + link.target.bias.clone()
-}
-
-fn centred<B: Backend>(link: &Link<B>, states: &States<B>) -> Tensor<B, 3> {
-    states.to_values(link.source.levels) - link.source.offset.clone()
+pub fn fields<B: Backend>(link: &Link<B>, values: Tensor<B, 3>) -> Tensor<B, 3> {
+    (values - link.source.offset.clone()).matmul(link.weight.clone()) + link.target.bias.clone()
 }
 
 pub fn gaussian_fields<B: Backend>(
@@ -80,24 +71,6 @@ pub fn gaussian_fields<B: Backend>(
 ) -> Tensor<B, 3> {
     let ([repeats, ..], [_, rank, _]) = (link.weight.dims(), gaussian.root.dims());
     let noise = random(Distribution::Normal, key, [repeats, rows, rank], &link.weight.device());
-    let centre = fields(link, gaussian.mean.clone() - link.source.offset.clone());
-    noise.matmul(gaussian.root.clone().matmul(link.weight.clone())) + centre
-}
-
-pub fn probabilities<B: Backend>(levels: Levels, fields: Tensor<B, 3>) -> Tensor<B, 3> {
-    sigmoid(fields * levels.span())
-}
-
-fn draw<B: Backend>(levels: Levels, fields: Tensor<B, 3>, key: Key) -> States<B> {
-    let uniforms = random(Distribution::Uniform, key, fields.dims(), &fields.device());
-    States::Values(
-        uniforms.lower(probabilities(levels, fields)).float() * levels.span() + levels.off,
-    )
-}
-
-/// Burn's own softplus overflows. This form doesn't, and unlike `max(y, 0)` it has the right
-/// gradient at exactly zero, where a new model's fields can be.
-fn log_normaliser<B: Backend>(levels: Levels, fields: Tensor<B, 3>) -> Tensor<B, 3> {
-    let size = fields.clone().abs() * levels.span();
-    fields * ((levels.off + levels.on) / 2.0) + size.clone() / 2.0 + size.neg().exp().log1p()
+    noise.matmul(gaussian.root.clone().matmul(link.weight.clone()))
+        + fields(link, gaussian.mean.clone())
 }

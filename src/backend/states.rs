@@ -3,8 +3,8 @@
 use burn::prelude::{Backend, Int, Tensor};
 use burn::tensor::backend::AutodiffBackend;
 
-use super::{ops, upload};
-use crate::kernel::{BitMatrix, Isa, Levels};
+use super::{Side, ops, upload};
+use crate::kernel::{BitMatrix, Isa, Levels, Matrix};
 
 /// `[repeats, rows, units]`, with at least one row.
 #[derive(Clone, Debug)]
@@ -19,6 +19,33 @@ impl<B: Backend> States<B> {
     /// The rows of `bits`, divided equally among the repeats.
     pub fn from_bits(bits: BitMatrix, repeats: usize, levels: Levels, device: &B::Device) -> Self {
         ops().states(bits, repeats, levels, device)
+    }
+
+    /// The same for bits or real numbers.
+    pub fn from_matrix(matrix: Matrix, repeats: usize, levels: Levels, device: &B::Device) -> Self {
+        let shape = [repeats, matrix.rows() / repeats, matrix.columns()];
+        match matrix {
+            Matrix::Bits(bits) => Self::from_bits(bits, repeats, levels, device),
+            reals => Self::Values(upload(reals.into_values(Isa::new(), levels), shape, device)),
+        }
+    }
+
+    /// Every repeat's rows in turn, of states that are real numbers or else at the two levels.
+    pub fn to_matrix(&self, levels: Levels, are_real: bool) -> Matrix {
+        if are_real {
+            Matrix::reals(ops().download(self.to_values(levels)), self.dims()[2])
+        } else {
+            Matrix::Bits(self.to_bits(levels))
+        }
+    }
+
+    /// Some of the rows of `parts`, which are counted through each repeat of each part in turn, divided
+    /// equally among the repeats.
+    pub fn select(parts: &[Self], rows: impl IntoIterator<Item = usize>, side: &Side<B>) -> Self {
+        let all = Matrix::concat(&Vec::from_iter(
+            parts.iter().map(|part| part.to_matrix(side.levels, side.kind.precision().is_some())),
+        ));
+        Self::from_matrix(all.select(rows), parts[0].dims()[0], side.levels, &side.bias.device())
     }
 
     /// Every repeat's rows in turn, of states that are all at the two levels.

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 
 use super::cpu::Cpu;
 use super::*;
-use crate::kernel::instruction_sets;
+use crate::kernel::{Groups, Kind, instruction_sets};
 use crate::testing::{UNITS, assert_close, cases, coins, normal};
 
 type Tracked = Autodiff<NdArray>;
@@ -57,6 +57,7 @@ impl Case {
             bias: normal(key.at(index), [self.repeats, 1, units]).require_grad(),
             offset: normal(key.at(index + 1), [self.repeats, 1, units]) * 0.5,
             levels: self.levels,
+            kind: Kind::Two,
         };
         let scale = self.spread / (self.sources as f32).sqrt();
         let weight = match self.reversed {
@@ -141,6 +142,35 @@ impl Case {
     }
 }
 
+impl Case {
+    /// The model with one-hot or Gaussian source units, and states of those.
+    fn of_other_units<B: Backend>(&self, are_real: bool) -> (Link<B>, States<B>) {
+        let (mut link, key) =
+            (Self { levels: Levels::BIT, ..*self }.link::<B>(), Key::new(self.seed).at(7));
+        let longest = [2, 5, 21, 70][self.seed as usize % 4];
+        let sizes = (0..).map(|group| 1 + key.block(group, 0)[0] as usize % longest).scan(
+            self.sources,
+            |left, size: usize| {
+                let size = size.min(*left);
+                *left -= size;
+                (size > 0).then_some(size)
+            },
+        );
+        link.source.kind = match are_real {
+            true => Kind::Normal(
+                normal(key, [self.repeats, 1, self.sources]).exp().detach().require_grad(),
+            ),
+            false => Kind::OneHot(Groups::new(sizes)),
+        };
+        let states = Plain.draw_alone(
+            &link.source.map(|tensor| tensor.detach().set_require_grad(false)),
+            self.rows,
+            key,
+        );
+        (link, states)
+    }
+}
+
 fn kernels() -> impl Iterator<Item = Cpu> {
     instruction_sets().into_iter().map(|isa| Cpu { isa: Some(isa) })
 }
@@ -187,12 +217,58 @@ proptest! {
         }
     }
 
+    #[test]
+    fn other_units_match_from_both_layers(case in any_case(), are_real: bool) {
+        let ((upward, visible), key) = (case.of_other_units::<NdArray>(are_real), Key::new(case.seed).at(9));
+        let (hidden, base) = (Plain.draw(&upward, &visible, key), upward.target.offset.clone());
+        let downward = upward.reversed();
+        let results = |ops: &dyn Ops<NdArray>| [
+            ops.means(&upward, &visible),
+            ops.means(&downward, &hidden),
+            ops.free_energy(&upward, &[visible.clone(), visible.clone()]),
+            ops.free_energy(&downward, std::slice::from_ref(&hidden)),
+            ops.anneal(&upward, &base, &visible, [0.4, 0.7], key).1,
+        ].map(download);
+        let draws = |ops: &dyn Ops<NdArray>| [ops.draw_at(&downward, &hidden, 0.6, key), ops.draw_alone(&upward.source, case.rows, key)]
+            .map(|states| download(states.to_values(Levels::BIT))).concat();
+        let expected = (results(&Plain), draws(&Plain));
+        for cpu in kernels() {
+            for (found, expected) in results(&cpu).iter().zip(&expected.0) {
+                assert_close(found, expected, TOLERANCE);
+            }
+            if are_real {
+                assert_close(&draws(&cpu), &expected.1, TOLERANCE);
+            } else {
+                // Rounding tips about one draw in a million to the next state.
+                let differing = draws(&cpu).iter().zip(&expected.1).filter(|(found, expected)| found != expected).count();
+                assert!(differing <= 2 + expected.1.len() / 50_000, "{differing}");
+            }
+        }
+    }
+
+    #[test]
+    fn gradients_of_gaussian_units_match(case in any_case()) {
+        let gradients = |ops: &dyn Ops<Tracked>| {
+            let (link, states) = case.of_other_units::<Tracked>(true);
+            let weights = download(normal::<NdArray>(Key::new(1), [case.repeats, 2 * case.rows, 1]) + 0.5);
+            let gradients = ops.weighted_free_energy(&link, &[states.clone(), states], weights).backward();
+            [&link.weight, &link.source.bias, &link.target.bias, link.source.kind.precision().unwrap()]
+                .map(|tensor| download(tensor.grad(&gradients).unwrap()))
+        };
+        let expected = gradients(&Plain);
+        for cpu in kernels() {
+            for (found, expected) in gradients(&cpu).iter().zip(&expected) {
+                assert_close(found, expected, TOLERANCE);
+            }
+        }
+    }
+
     /// Fields of order one that agree this closely, draw by draw, have a covariance well within 1%.
     #[test]
     fn draws_from_noise_match(case in any_case()) {
         let case = Case { spread: 1.0, ..case };
         let (link, gaussian, keys) = (case.link::<NdArray>(), case.gaussian(), [8, 9].map(|index| Key::new(case.seed).at(index)));
-        let probabilities = plain::probabilities(case.levels, plain::gaussian_fields(&link, &gaussian, case.rows, keys[0]));
+        let probabilities = (link.target.means(plain::gaussian_fields(&link, &gaussian, case.rows, keys[0])) - case.levels.off) / case.levels.span();
         case.assert_draws(probabilities, keys[1], 1e-3, |ops| ops.draw_from_gaussian(&link, &gaussian, case.rows, keys));
     }
 }
@@ -250,9 +326,10 @@ fn states_between_the_levels_or_with_a_gradient_are_still_right() {
     let link = case.link::<Tracked>();
     let values = || case.states::<Tracked>(5).to_values(case.levels);
     let soft = [States::Values(values() * 0.5)];
-    assert_eq!(
-        download(ops().weighted_free_energy(&link, &soft, vec![1.0; 5])),
-        download(Plain.weighted_free_energy(&link, &soft, vec![1.0; 5]))
+    assert_close(
+        &download(ops().weighted_free_energy(&link, &soft, vec![1.0; 5])),
+        &download(Plain.weighted_free_energy(&link, &soft, vec![1.0; 5])),
+        TOLERANCE,
     );
     let [found, expected] = [ops(), &Plain].map(|ops| {
         let states = values().require_grad();

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use rbm::{Format, Loaded, Reading, Units};
+use rbm::{Dataset, Format, Loaded, Reading, Units};
 
 use super::{DATA, Outcome, print, print_table, tell};
 
@@ -16,7 +16,10 @@ pub struct Data {
     /// The same, as other commands take it
     #[arg(long, value_name = "DATA", group = "input")]
     data: Option<PathBuf>,
-    /// Write the rows to this file, ending in .png, .npy or .csv
+    /// Read it for these units [default: binary, or what the data can only be]
+    #[arg(long, value_name = "NAME", ignore_case = true)]
+    units: Option<Units>,
+    /// Write the rows to this file, ending in .png, .npy, .csv or .fasta
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Write only this many, evenly spaced [default: all, or 400 in a picture]
@@ -29,8 +32,11 @@ pub struct Data {
 impl Data {
     pub fn run(self) -> Outcome {
         let format = self.out.as_ref().map(Format::of).transpose()?;
-        let Loaded { data, summary, .. } =
-            self.reading.read(self.source.or(self.data).unwrap_or_default())?;
+        let source = self.source.or(self.data).unwrap_or_default();
+        let Loaded { data, summary, .. } = match self.units {
+            Some(units) => self.reading.read_as(source, units),
+            None => self.reading.read(source),
+        }?;
         if let Some(path) = self.out {
             let count = self
                 .count
@@ -38,34 +44,38 @@ impl Data {
                 .or((format == Some(Format::Png)).then_some(PICTURED));
             let thinned = count.map(|count| data.thinned(count));
             let rows = thinned.as_ref().unwrap_or(&data);
-            rows.save(&path, Units::Binary)?;
+            rows.save(&path, self.units.unwrap_or_default())?;
             tell(format_args!("Wrote {} of its rows to {}", rows.rows(), path.display()));
         }
-        let frequencies = data.frequencies();
-        let always = |share: f64| frequencies.iter().filter(|&&on| on == share).count();
         print(summary)?;
-        print_table(
-            [
-                (
-                    "rows",
-                    format!("{}, of which {} are distinct", data.rows(), data.distinct_rows()),
+        let rows =
+            ("rows", format!("{}, of which {} are distinct", data.rows(), data.distinct_rows()));
+        let names = data.schema().some_names().map(|names| ("names", names));
+        print_table([rows].into_iter().chain(columns(&data)).chain(names))
+    }
+}
+
+/// What there is to say about the columns, for their kind of values.
+fn columns(data: &Dataset) -> [(&'static str, String); 2] {
+    let (count, means) = (data.columns(), data.frequencies());
+    let always = |share: f64| means.iter().filter(|&&on| on == share).count();
+    let mean = format!("{:.4}", means.iter().sum::<f64>() / means.len() as f64);
+    match data.units() {
+        Units::Categorical => [
+            ("columns", format!("{count}, of which {} are constant", always(1.0))),
+            ("states", format!("{} in all, of which {} never occur", means.len(), always(0.0))),
+        ],
+        Units::Gaussian => [("columns", count.to_string()), ("mean", mean)],
+        _ => [
+            (
+                "columns",
+                format!(
+                    "{count}, of which {} are always off and {} always on",
+                    always(0.0),
+                    always(1.0)
                 ),
-                (
-                    "columns",
-                    format!(
-                        "{}, of which {} are always off and {} always on",
-                        data.columns(),
-                        always(0.0),
-                        always(1.0)
-                    ),
-                ),
-                (
-                    "share on",
-                    format!("{:.4}", frequencies.iter().sum::<f64>() / frequencies.len() as f64),
-                ),
-            ]
-            .into_iter()
-            .chain(data.schema().some_names().map(|names| ("names", names))),
-        )
+            ),
+            ("share on", mean),
+        ],
     }
 }

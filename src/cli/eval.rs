@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use burn::prelude::Backend;
 use rbm::{
-    Annealed, Annealing, Dataset, Estimate, Evaluation, Format, JobData, Match, Rbm, Reading,
-    Resemblance, Saved,
+    Annealed, Annealing, Change, Dataset, Estimate, Evaluation, Format, JobData, Match, Rbm,
+    Reading, Resemblance, Saved, Units,
 };
 use serde_json::{Map, Value, json};
 
-use super::{Outcome, announced, print, print_table, tell};
+use super::{NO_DATA, Outcome, announced, print, print_table, tell};
 
 /// Measure how well a model fits some data
 #[derive(clap::Args)]
@@ -90,7 +90,8 @@ impl Eval {
                 }
             };
         let scores = model.score_rows(&data, seed)?;
-        findings.add_scores(data.mean_of(&scores.pseudo_likelihood), data.mean_of(&scores.flipped));
+        let pseudo_likelihood = scores.pseudo_likelihood.as_ref().map(|rows| data.mean_of(rows));
+        findings.add_scores(pseudo_likelihood, Change::mean(&scores.change, &data));
         if self.samples > 0 {
             findings.add_resemblance(model, &data, training.as_ref(), self.samples, seed)?;
         }
@@ -102,8 +103,9 @@ impl Eval {
                 ("log_probability", logs.clone()),
                 ("probability", logs.iter().map(|log| log.exp()).collect()),
                 ("free_energy", scores.free_energy),
-                ("pseudo_likelihood", scores.pseudo_likelihood),
-                ("flipped", scores.flipped),
+                ("pseudo_likelihood", scores.pseudo_likelihood.unwrap_or_default()),
+                ("flipped", scores.change.iter().filter_map(|change| change.flipped).collect()),
+                ("reconstruction_error", scores.change.iter().map(|change| change.error).collect()),
             ];
             all.save_scores(path, &columns)?;
         }
@@ -115,7 +117,7 @@ impl Eval {
         if let Some(source) = &self.data {
             return Ok((announced(saved.model.read(source, &self.reading)?), None));
         } else if self.reading != Reading::default() {
-            return Err("the options for reading data need --data DATA".into());
+            return Err(NO_DATA.into());
         }
         let JobData { training, test, .. } =
             saved.data().ok_or("an exported model does not name its data; give --data DATA")??;
@@ -132,6 +134,7 @@ impl Findings {
     }
 
     fn add(&mut self, name: &'static str, key: &str, value: Option<f64>, unit: &str) {
+        let value = value.filter(|value| !value.is_nan());
         self.lines.extend(value.map(|value| (name, format!("{value:.4} {unit}"))));
         self.keys.insert(key.into(), json!(value));
     }
@@ -201,15 +204,22 @@ impl Findings {
         found.log_z()
     }
 
-    fn add_scores(&mut self, pseudo_likelihood: f64, flipped: f64) {
-        self.add("pseudo-likelihood", "pseudo_likelihood", Some(pseudo_likelihood), "nats per row");
-        self.add("flipped", "flipped", Some(flipped), "of the cells, by one sweep");
-        let error = rbm::reconstruction_error(flipped);
+    fn add_scores(
+        &mut self,
+        pseudo_likelihood: Option<f64>,
+        Change { flipped, error, .. }: Change,
+    ) {
+        self.add("pseudo-likelihood", "pseudo_likelihood", pseudo_likelihood, "nats per row");
+        self.add("flipped", "flipped", flipped, "of the cells, by one sweep");
         self.add(
             "reconstruction error",
             "reconstruction_error",
             Some(error),
-            "root mean square, of ±1 values",
+            if flipped.is_some() {
+                "root mean square, of ±1 values"
+            } else {
+                "root mean square, in standard deviations"
+            },
         );
     }
 
@@ -223,6 +233,7 @@ impl Findings {
     ) -> Outcome {
         let samples = model.sample(count, model.default_sweeps(), seed)?;
         let found = Resemblance::new(data, &samples)?;
+        let values = if model.units() == Units::Gaussian { "standardised" } else { "0/1" };
         self.add(
             "energy coefficient",
             "energy_coefficient",
@@ -236,14 +247,17 @@ impl Findings {
             self.lines.extend(fit.map(|Match { correlation, error, .. }| {
                 let correlation =
                     correlation.map(|r| format!("Pearson r {r:.4}, ")).unwrap_or_default();
-                (name, format!("{correlation}root mean square error {error:.4}, of 0/1 values"))
+                (
+                    name,
+                    format!("{correlation}root mean square error {error:.4}, of {values} values"),
+                )
             }));
             self.keys.insert(key.into(), json!(fit));
         }
         let scale = "where 0.5 is alike, and less means copying";
         self.add("adversarial accuracy", "adversarial_accuracy", found.adversarial_accuracy, scale);
         if let Some(training) = training {
-            let accuracy = Resemblance::new(training, &samples)?.adversarial_accuracy;
+            let accuracy = Resemblance::accuracy(training, &samples);
             self.add("  on training rows", "training_adversarial_accuracy", accuracy, scale);
         }
         Ok(())

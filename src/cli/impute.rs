@@ -3,24 +3,27 @@ use std::path::PathBuf;
 use burn::prelude::Backend;
 use rbm::{Format, Imputation, Rbm, Reading};
 
-use super::{DATA, Outcome, announced, tell};
+use super::{DATA, OUT, Outcome, announced, tell};
 
 /// Fill missing cells, given the rest of their row
 ///
 /// A cell is missing if it is empty, NA or NaN, or if --mask marks it. It is filled with its
-/// probability of being on or, in data coded -1/1, with its mean.
+/// probability of being on or, in data coded -1/1 and in measurements, with its mean. A categorical
+/// cell gets its likeliest state.
 #[derive(clap::Args)]
 pub struct Impute {
     /// A run's folder or a .safetensors file
     model: PathBuf,
     #[arg(long, value_name = "DATA", help = DATA)]
     data: PathBuf,
-    /// The file to write, ending in .png, .npy or .csv
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help = OUT)]
     out: PathBuf,
     /// Fill each row with one joint draw, not with probabilities
     #[arg(long)]
     draw: bool,
+    /// Write a categorical column as one for each of its states, with their probabilities
+    #[arg(long)]
+    one_hot: bool,
     /// Gibbs sweeps for each row
     #[arg(long, value_name = "K", default_value_t = Imputation::default().sweeps)]
     steps: usize,
@@ -32,10 +35,10 @@ impl Impute {
     pub fn run<B: Backend>(self, seed: u64, device: &B::Device) -> Outcome {
         let (model, format) = (Rbm::<B>::load(&self.model, device)?, Format::of(&self.out)?);
         let data = announced(model.read(&self.data, &self.reading)?);
-        format.check_fits(data.rows(), data.columns(), data.image_shape())?;
-        model
-            .impute(&data, &Imputation { draw: self.draw, sweeps: self.steps, seed })?
-            .save(&self.out, model.units())?;
+        format.check_fits(data.rows(), data.columns(), data.schema())?;
+        let filled =
+            model.impute(&data, &Imputation { draw: self.draw, sweeps: self.steps, seed })?;
+        if self.one_hot { filled.one_hot() } else { filled }.save(&self.out, model.units())?;
         tell(format_args!(
             "Filled {} cells, and wrote the rows to {}",
             data.missing_cells(),

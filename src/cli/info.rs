@@ -22,13 +22,15 @@ impl Info {
             (
                 "model",
                 Some(format!(
-                    "{} visible and {} hidden {} units",
-                    model.visible(),
+                    "{} {} visible and {} {} hidden units",
+                    model.columns(),
+                    name(model.units()),
                     model.hidden(),
-                    name(model.units())
+                    name(model.units().hidden())
                 )),
             ),
             ("names", schema.some_names()),
+            ("states", schema.states.as_ref().map(|_| format!("{} in all", model.visible()))),
             ("coding", schema.coding.map(name)),
             ("images", schema.image_shape.map(|[height, width]| format!("{height} × {width}"))),
             ("threshold", schema.threshold.map(|threshold| threshold.to_string())),

@@ -24,7 +24,9 @@ pub use signals::Stopped;
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-const DATA: &str = "A table, .npy, .npz, IDX or a folder of PNG images; - for standard input; or mnist, mnist-test, bs3, ls4 and so on";
+const OUT: &str = "The file to write, ending in .png, .npy, .csv or .fasta";
+const NO_DATA: &str = "the options for reading data need --data DATA";
+const DATA: &str = "A table, FASTA, .npy, .npz, IDX or a folder of PNG images; - for standard input; or mnist, mnist-test, bs3, ls4 and so on";
 
 /// Train, compare, evaluate and sample Restricted Boltzmann Machines
 #[derive(Parser)]
@@ -56,7 +58,7 @@ struct Shared {
 #[derive(Subcommand)]
 enum Command {
     Train(Box<train::Train>),
-    Sample(sample::Sample),
+    Sample(Box<sample::Sample>),
     Eval(eval::Eval),
     Impute(impute::Impute),
     Transform(transform::Transform),

@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
 use burn::prelude::Backend;
-use rbm::{Format, Rbm, Sampling, Start};
+use rbm::{Format, Rbm, Reading, Sampling, Start};
 
-use super::{Outcome, tell};
+use super::{NO_DATA, OUT, Outcome, announced, tell};
 
 /// Draw samples from a model
 #[derive(clap::Args)]
@@ -14,38 +14,60 @@ pub struct Sample {
     /// How many samples to draw
     #[arg(long, value_name = "N", default_value_t = 100)]
     count: usize,
-    /// Gibbs sweeps for each [default: 1000, or fewer for a model trained by belief or cd]
+    /// Gibbs sweeps for each [default: 1000, or fewer for a model trained by belief, cd or noise]
     #[arg(long, value_name = "K")]
     steps: Option<usize>,
     /// How chains start [default: the way that suits the model, which `rbm info` names]
     #[arg(long, value_name = "NAME", ignore_case = true)]
     start: Option<Start>,
+    /// Start the chains at these rows instead
+    #[arg(long, value_name = "DATA", conflicts_with = "start")]
+    data: Option<PathBuf>,
+    /// For gaussian units, sample by Gibbs-Langevin for this time, in mean variances, such as 0.5
+    #[arg(long, value_name = "TIME")]
+    langevin: Option<f64>,
+    /// For gaussian units, leave out the last draw's noise, which makes pictures clearer
+    #[arg(long)]
+    denoise: bool,
     /// Divide the energy by this: above 1 samples vary more, and below it less
     #[arg(long, value_name = "T", default_value_t = 1.0)]
     temperature: f64,
     /// Use parallel tempering, with this many temperatures
     #[arg(long, value_name = "N")]
     rungs: Option<usize>,
-    /// Hold columns at a value, as in smoker=1,3-9=0
+    /// Hold columns at a value, as in smoker=1,3-9=0 or colour=red
     #[arg(long, value_name = "COLUMN=VALUE", value_delimiter = ',')]
     clamp: Vec<String>,
-    /// The file to write, ending in .png, .npy or .csv
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help = OUT)]
     out: PathBuf,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 impl Sample {
     pub fn run<B: Backend>(self, seed: u64, device: &B::Device) -> Outcome {
         let model = Rbm::<B>::load(&self.model, device)?;
-        Format::of(&self.out)?.check_fits(self.count, model.visible(), model.image_shape())?;
+        Format::of(&self.out)?.check_fits(self.count, model.columns(), model.schema())?;
         let sweeps = self.steps.unwrap_or(model.default_sweeps());
         let clamps: Vec<_> =
             self.clamp.iter().map(|text| model.parse_clamp(text)).collect::<Result<_, _>>()?;
-        let Self { count, start, temperature, rungs, .. } = self;
+        let from = self
+            .data
+            .as_ref()
+            .map(|source| model.read(source, &self.reading))
+            .transpose()?
+            .map(announced);
+        if from.is_none() && self.reading != Reading::default() {
+            return Err(NO_DATA.into());
+        }
+        let Self { count, start, langevin, denoise, temperature, rungs, .. } = self;
         let sampling = Sampling {
             count,
             sweeps: Some(sweeps),
             start,
+            from,
+            langevin,
+            denoise,
             temperature,
             rungs,
             clamp: clamps.concat(),

@@ -20,9 +20,15 @@ pub struct Settings {
     /// Temperatures in parallel tempering
     #[arg(long, value_name = "N")]
     rungs: Option<u32>,
-    /// The values that units take
+    /// For gaussian units, sweep by Gibbs-Langevin for this time, in mean variances
+    #[arg(long, value_name = "TIME")]
+    langevin: Option<f64>,
+    /// The values that visible units take [default: binary, or what the data can only be]
     #[arg(long, value_name = "NAME", ignore_case = true)]
     units: Option<Units>,
+    /// The least variance of a gaussian unit, as a share of its column's
+    #[arg(long, value_name = "X")]
+    min_variance: Option<f64>,
     /// Hidden units
     #[arg(long, value_name = "N")]
     hidden: Option<u32>,

@@ -81,10 +81,8 @@ impl Train {
         let (mut run, folder) = match folder {
             Some(folder) if self.resume => (resume::<B>(&folder, amend, device)?, folder),
             Some(folder) if job.data != Path::new("") => {
-                let data = job.load()?;
-                if self.preset.is_none() {
-                    job.config = Config::for_data_with(&data.training.data, &changes)?;
-                }
+                let data =
+                    if self.preset.is_some() { job.load() } else { job.load_and_adapt(&changes) }?;
                 (Run::start(&folder, job, data, self.overwrite, device)?, folder)
             }
             _ if self.resume => return Err("say which run to resume, with --out DIR".into()),
@@ -154,9 +152,13 @@ fn describe<B: Backend>(run: &Run<B>, folder: &Path, device: &B::Device) {
 
 pub fn recipe(config: &Config) -> String {
     let Config { hidden, units, optimizer, lr, epochs, batch_size, .. } = *config;
-    let (units, method, optimizer) = (name(units), config.method(), name(optimizer));
+    let layers = match units.hidden() {
+        same if same == units => format!("{hidden} {} hidden units", name(units)),
+        other => format!("{} visible and {hidden} {} hidden units", name(units), name(other)),
+    };
+    let (method, optimizer) = (config.method(), name(optimizer));
     format!(
-        "{hidden} {units} hidden units by {method} and {optimizer} at {lr}, for {epochs} epochs in batches of {batch_size}"
+        "{layers} by {method} and {optimizer} at {lr}, for {epochs} epochs in batches of {batch_size}"
     )
 }
 
@@ -175,7 +177,12 @@ pub fn figures(metrics: &Metrics) -> Vec<(&'static str, String)> {
                 .map(|value| format!("{value:.2}")),
         ),
         ("energy coefficient", Some(format!("{:.4}", metrics.energy_coefficient))),
-        ("flipped", Some(format!("{:.4}", metrics.fit.flipped))),
+        match metrics.fit.flipped {
+            Some(flipped) => ("flipped", Some(format!("{flipped:.4}"))),
+            None => {
+                ("reconstruction error", Some(format!("{:.4}", metrics.fit.reconstruction_error)))
+            }
+        },
         ("effective size", metrics.diagnostics.effective_size.map(|size| format!("{size:.1}"))),
         ("swap rates", (!rates.is_empty()).then(|| rates.join(" "))),
     ];
@@ -202,7 +209,7 @@ fn show_progress<B: Backend>(run: &Run<B>, first_update: usize, clock: &Clock) {
 fn conclude(report: &Report, folder: &Path) -> Outcome {
     let mut lines = vec![format!("The model of epoch {}", report.metrics.epoch)];
     lines
-        .extend(figures(&report.metrics).iter().map(|(name, value)| format!("  {name:20}{value}")));
+        .extend(figures(&report.metrics).iter().map(|(name, value)| format!("  {name:22}{value}")));
     let sweeps = String::from_iter(report.sweeps.iter().map(|row| format!("{:7}", row.sweeps)));
     let errors = String::from_iter(
         report.sweeps.iter().map(|row| format!("{:7.3}", row.reconstruction_error)),

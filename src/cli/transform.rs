@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use burn::prelude::Backend;
-use rbm::{Format, Rbm, Reading};
+use rbm::{Format, Rbm, Reading, Schema};
 
 use super::{DATA, Outcome, announced, tell};
 
@@ -23,7 +23,7 @@ impl Transform {
     pub fn run<B: Backend>(self, device: &B::Device) -> Outcome {
         let (model, format) = (Rbm::<B>::load(&self.model, device)?, Format::of(&self.out)?);
         let data = announced(model.read(&self.data, &self.reading)?);
-        format.check_fits(data.rows(), model.hidden(), None)?;
+        format.check_fits(data.rows(), model.hidden(), &Schema::default())?;
         model.transform(&data)?.save(&self.out, model.units())?;
         tell(format_args!(
             "Wrote {} rows of {} activations to {}",

@@ -6,7 +6,7 @@ use flate2::read::GzDecoder;
 
 use super::{Dataset, Schema};
 use crate::error::Result;
-use crate::kernel::BitMatrix;
+use crate::kernel::{BitMatrix, Matrix};
 
 pub const NAMES: &str = "mnist, mnist-test, and bs3, ls4 and so on";
 
@@ -34,7 +34,10 @@ fn digits(compressed: &[u8]) -> Dataset {
                 .map(|bytes| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))),
         );
     }
-    Dataset::from_bits(bits, Schema { image_shape: Some([SIDE, SIDE]), ..Schema::default() })
+    Dataset::from_matrix(
+        Matrix::Bits(bits),
+        Schema { image_shape: Some([SIDE, SIDE]), ..Schema::default() },
+    )
 }
 
 #[cfg(test)]
@@ -54,7 +57,10 @@ mod tests {
                 (rows, 784, on)
             );
             assert_eq!(
-                (0..784).filter(|&column| data.bits.get(0, column)).take(3).collect::<Vec<_>>(),
+                (0..784)
+                    .filter(|&column| data.matrix.get(0, column) > 0.0)
+                    .take(3)
+                    .collect::<Vec<_>>(),
                 first_on
             );
         }

@@ -1,36 +1,40 @@
 //! Data sets: where they come from, and what is computed from them.
 
 mod builtin;
+mod cells;
 mod finder;
 mod generated;
 mod moments;
 mod read;
 mod schema;
+mod tensors;
+mod weighting;
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use burn::prelude::{Backend, Tensor};
+pub(crate) use moments::Covariance;
 pub use read::{Loaded, Reading};
 pub(crate) use read::{Template, parse_level};
 pub use schema::{Coding, Schema};
 pub(crate) use schema::{counted, is_formula, listed};
 
-use crate::backend::{States, upload};
 use crate::error::{Error, Result};
-use crate::kernel::{BitMatrix, Distribution, Isa, ROW_STEP};
+use crate::kernel::{BitMatrix, Distribution, Isa, Matrix, ROW_STEP};
 use crate::rng::{Key, Purpose};
+use crate::settings;
 use crate::unit::Units;
 
-/// One or more rows of off-or-on values, held as bits. Samples from a model are one too.
+/// One or more rows whose cells are all off or on, all states of their column, or all measurements.
+/// Samples from a model are one too.
 ///
-/// A cell may be missing, and a row may have labels and a weight. A data set may also hold the
+/// A cell may be missing, and a row may have labels and a weight. Two-valued data may also hold the
 /// probability that each cell is on, from which training draws afresh in every epoch.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Dataset {
-    /// Off where a cell is missing. Where there are probabilities, one fixed draw from them.
-    pub(crate) bits: BitMatrix,
+    /// A value for each unit, as in the next two, so a categorical column has one for each state. It
+    /// is zero where a cell is missing. Where there are probabilities, it is one fixed draw from them.
+    pub(crate) matrix: Matrix,
     pub(crate) missing: Option<BitMatrix>,
     pub(crate) probabilities: Option<Vec<f32>>,
     pub(crate) weights: Option<Vec<f32>>,
@@ -51,7 +55,7 @@ impl Dataset {
     ///
     /// # Errors
     ///
-    /// If the file is missing, damaged or too large, or its values are not two.
+    /// If the file is missing, damaged or too large, or it leaves doubt about what its values are.
     pub fn load(source: impl AsRef<Path>) -> Result<Self> {
         Ok(Reading::default().read(source)?.data)
     }
@@ -62,7 +66,7 @@ impl Dataset {
     ///
     /// [`Error::Shape`] unless the values fill one or more whole rows.
     pub fn new(values: &[bool], columns: usize) -> Result<Self> {
-        Ok(Self::from_bits(pack(values, columns)?, Schema::default()))
+        Ok(Self::from_bits(pack(values, columns)?))
     }
 
     /// A data set from the row-major probabilities that each cell is on.
@@ -76,11 +80,15 @@ impl Dataset {
             return Err(Error::Shape(format!("{value} is not a probability")));
         }
         let bits = draw(&probabilities, columns, Key::new(0).of(Purpose::Data));
-        Ok(Self { probabilities: Some(probabilities), ..Self::from_bits(bits, Schema::default()) })
+        Ok(Self { probabilities: Some(probabilities), ..Self::from_bits(bits) })
     }
 
-    pub(crate) fn from_bits(bits: BitMatrix, schema: Schema) -> Self {
-        Self { bits, missing: None, probabilities: None, weights: None, labels: None, schema }
+    pub(crate) fn from_bits(bits: BitMatrix) -> Self {
+        Self::from_matrix(Matrix::Bits(bits), Schema::default())
+    }
+
+    pub(crate) fn from_matrix(matrix: Matrix, schema: Schema) -> Self {
+        Self { matrix, missing: None, probabilities: None, weights: None, labels: None, schema }
     }
 
     /// The same rows, as images of this height and width.
@@ -106,25 +114,6 @@ impl Dataset {
         self.schema.check(self.columns()).map(|()| self)
     }
 
-    /// The same rows, each counting in proportion to its weight.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Shape`] unless there is one for each row, none is negative and some are positive.
-    pub fn with_weights(self, weights: Vec<f32>) -> Result<Self> {
-        let refuse = |problem| Err(Error::Shape(problem));
-        if weights.len() != self.rows() {
-            return refuse(format!("{} weights do not fit {} rows", weights.len(), self.rows()));
-        } else if let Some(row) =
-            weights.iter().position(|weight| !(0.0..f32::MAX).contains(weight))
-        {
-            return refuse(format!("row {} has weight {}, not 0 or more", row + 1, weights[row]));
-        } else if weights.iter().all(|&weight| weight == 0.0) {
-            return refuse("every row has weight 0".into());
-        }
-        Ok(Self { weights: Some(weights), ..self })
-    }
-
     /// The same rows without the cells that the row-major `mask` marks. What those held is forgotten.
     ///
     /// # Errors
@@ -137,26 +126,52 @@ impl Dataset {
                 mask.len()
             )));
         }
-        let mask_bits = pack(mask, self.columns())?;
-        self.bits = self.bits.combine(&mask_bits, |on, hidden| on & !hidden);
-        for (probability, _) in
-            self.probabilities.iter_mut().flatten().zip(mask).filter(|cell| *cell.1)
-        {
-            *probability = 0.0;
+        let (columns, mut missing) = (self.columns(), self.missing.take());
+        for cell in (0..mask.len()).filter(|&cell| mask[cell]) {
+            let (row, width) = (cell / columns, self.width());
+            for unit in self.schema.units_of(cell % columns) {
+                missing
+                    .get_or_insert_with(|| BitMatrix::zeros(self.rows(), width))
+                    .set(row, unit, true);
+                self.matrix.set(row, unit, 0.0);
+                self.probabilities.iter_mut().for_each(|all| all[row * width + unit] = 0.0);
+            }
         }
-        let missing = self.missing.take().map(|old| old.combine(&mask_bits, |old, new| old | new));
-        self.missing = Some(missing.unwrap_or(mask_bits)).filter(|missing| missing.count() > 0);
-        Ok(self)
+        Ok(Self { missing, ..self })
     }
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.bits.rows()
+        self.matrix.rows()
     }
 
     /// The number of values in a row.
     pub fn columns(&self) -> usize {
-        self.bits.columns()
+        self.schema.columns(self.width())
+    }
+
+    /// The number of units that a row takes.
+    pub(crate) fn width(&self) -> usize {
+        self.matrix.columns()
+    }
+
+    /// The units that take this data. Where they are binary, spins take it too.
+    pub fn units(&self) -> Units {
+        match (&self.matrix, &self.schema.states) {
+            (Matrix::Reals(_), _) => Units::Gaussian,
+            (_, Some(_)) => Units::Categorical,
+            _ => Units::Binary,
+        }
+    }
+
+    pub(crate) fn check_units(&self, units: Units) -> Result<()> {
+        if self.units() != units.of_data() {
+            let [own, wanted] = [self.units(), units].map(settings::name);
+            return Err(Error::Shape(format!(
+                "the data was read for {own} units, and the model has {wanted} ones"
+            )));
+        }
+        Ok(())
     }
 
     /// The columns' names, the coding and the image shape.
@@ -171,31 +186,10 @@ impl Dataset {
 
     /// The number of cells that are missing.
     pub fn missing_cells(&self) -> usize {
-        self.missing.as_ref().map_or(0, BitMatrix::count)
-    }
-
-    /// Each row's values in turn. A missing cell is off, and a probability gives one fixed draw.
-    pub fn iter(&self) -> impl Iterator<Item = impl Iterator<Item = bool>> {
-        (0..self.rows())
-            .map(move |row| (0..self.columns()).map(move |column| self.bits.get(row, column)))
-    }
-
-    /// For each row in turn, the probability that each cell is on, or `None` where it is missing.
-    pub fn cells(&self) -> impl Iterator<Item = impl Iterator<Item = Option<f32>>> {
-        (0..self.rows())
-            .map(move |row| (0..self.columns()).map(move |column| self.cell(row, column)))
-    }
-
-    pub(crate) fn cell(&self, row: usize, column: usize) -> Option<f32> {
-        match (&self.missing, &self.probabilities) {
-            (Some(missing), _) if missing.get(row, column) => None,
-            (_, Some(probabilities)) => Some(probabilities[row * self.columns() + column]),
-            _ => Some(self.bits.get(row, column).into()),
+        match (&self.missing, &self.schema.states) {
+            (Some(_), Some(_)) => self.cells().flatten().filter(Option::is_none).count(),
+            (missing, _) => missing.as_ref().map_or(0, BitMatrix::count),
         }
-    }
-
-    pub(crate) fn weight(&self, row: usize) -> f64 {
-        self.weights.as_ref().map_or(1.0, |weights| weights[row].into())
     }
 
     /// At most `count` rows, and at least one, evenly spaced.
@@ -211,9 +205,9 @@ impl Dataset {
         }
         let select = |bits: &BitMatrix| bits.select(rows.iter().copied());
         Self {
-            bits: select(&self.bits),
+            matrix: self.matrix.select(rows.iter().copied()),
             missing: self.missing.as_ref().map(select).filter(|missing| missing.count() > 0),
-            probabilities: self.probabilities.as_ref().map(|all| pick(all, self.columns(), rows)),
+            probabilities: self.probabilities.as_ref().map(|all| pick(all, self.width(), rows)),
             weights: self.weights.as_ref().map(|all| pick(all, 1, rows)),
             labels: self.labels.as_ref().map(|Labels { headings, cells }| Labels {
                 headings: headings.clone(),
@@ -227,78 +221,27 @@ impl Dataset {
         self.missing.as_ref().is_none_or(|missing| missing.row(row).iter().all(|&word| word == 0))
     }
 
+    /// Refuses missing cells, in a sentence about what needs whole rows.
+    pub(crate) fn check_complete(&self, what: &str) -> Result<()> {
+        match self.missing_cells() {
+            0 => Ok(()),
+            cells => Err(Error::Shape(format!(
+                "{what} complete rows, and the data has {cells} missing cells"
+            ))),
+        }
+    }
+
     /// The rows that have no missing cell, if any of them has weight.
     pub fn complete(&self) -> Option<Self> {
         let rows = Vec::from_iter((0..self.rows()).filter(|&row| self.is_complete(row)));
         rows.iter().any(|&row| self.weight(row) > 0.0).then(|| self.select(&rows))
     }
 
-    /// The first place, and the share of the weight, of each distinct row.
-    pub(crate) fn distinct(&self) -> Vec<(usize, f64)> {
-        let (mut found, total) =
-            (HashMap::new(), (0..self.rows()).map(|row| self.weight(row)).sum::<f64>());
-        for row in (0..self.rows()).filter(|&row| self.weight(row) > 0.0) {
-            let missing = self.missing.as_ref().map(|missing| missing.row(row));
-            found.entry((self.bits.row(row), missing)).or_insert((row, 0.0)).1 += self.weight(row);
-        }
-        let mut distinct =
-            Vec::from_iter(found.into_values().map(|(row, weight)| (row, weight / total)));
-        distinct.sort_unstable_by_key(|&(row, _)| row);
-        distinct
-    }
-
-    /// The number of different rows.
-    pub fn distinct_rows(&self) -> usize {
-        self.distinct().len()
-    }
-
-    /// The rows as states of these units, `[rows, columns]`. Probabilities give means.
-    pub fn to_tensor<B: Backend>(&self, units: Units, device: &B::Device) -> Tensor<B, 2> {
-        self.means(0..self.rows(), units, device).to_values(units.levels()).squeeze_dim(0)
-    }
-
-    /// Some rows as states, which are between the two levels where the data has probabilities.
-    pub(crate) fn means<B: Backend>(
-        &self,
-        rows: std::ops::Range<usize>,
-        units: Units,
-        device: &B::Device,
-    ) -> States<B> {
-        let Some(all) = &self.probabilities else { return self.states(rows, 1, units, device) };
-        let part = &all[rows.start * self.columns()..rows.end * self.columns()];
-        let means = part.iter().map(|&on| units.mean(on.into())).collect();
-        States::Values(upload(means, [1, rows.len(), self.columns()], device))
-    }
-
-    /// The chosen rows as states, divided equally among the repeats.
-    pub(crate) fn states<B: Backend>(
-        &self,
-        rows: impl IntoIterator<Item = usize>,
-        repeats: usize,
-        units: Units,
-        device: &B::Device,
-    ) -> States<B> {
-        States::from_bits(self.bits.select(rows), repeats, units.levels(), device)
-    }
-
-    /// The chosen rows, drawn afresh if the data has probabilities.
-    pub(crate) fn drawn(&self, rows: &[usize], key: Key) -> BitMatrix {
-        let (Some(all), columns) = (&self.probabilities, self.columns()) else {
-            return self.bits.select(rows.iter().copied());
-        };
-        draw(
-            &Vec::from_iter(rows.iter().map(|row| &all[row * columns..][..columns])).concat(),
-            columns,
-            key,
-        )
-    }
-
     /// The rows, the columns and a checksum, by which a resumed run knows its data.
     pub(crate) fn fingerprint(&self) -> [u64; 3] {
         let mut checksum = crc32fast::Hasher::new();
-        for bits in [&self.bits].into_iter().chain(&self.missing) {
-            checksum.update(bytemuck::cast_slice(bits.words()));
-        }
+        checksum.update(self.matrix.bytes(0..self.rows()));
+        self.missing.iter().for_each(|bits| checksum.update(bytemuck::cast_slice(bits.words())));
         for values in self.probabilities.iter().chain(&self.weights) {
             checksum.update(bytemuck::cast_slice(values));
         }

@@ -1,79 +1,92 @@
 //! The mean and covariance of a data set.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use burn::prelude::{Backend, Tensor};
+use ndarray::{Array2, Axis};
 use rand::RngExt;
 
 use super::Dataset;
 use crate::backend::upload;
-use crate::kernel::{BitMatrix, Isa, share, spans};
+use crate::kernel::{BitMatrix, Isa, Matrix, share, spans};
 use crate::rng::{Key, Purpose};
-use crate::unit::Units;
+use crate::unit::{Scale, Visible};
 
-/// A column adds nothing to the rank once earlier ones explain all but this share of its variance.
-const EXPLAINED: f64 = 1e-8;
+/// The rows of measurements that a covariance is estimated from.
+const REAL_ROWS: usize = 10_000;
 
 impl Dataset {
-    /// The share of the weight of its known cells in which each column is on, or a half if it has none.
+    /// The mean of each column's known cells, by their rows' weights. That is the share that are on,
+    /// or a half if none is known. A categorical column has a share for each state.
     pub fn frequencies(&self) -> Vec<f64> {
-        let [on, known] = self.column_totals();
-        on.iter().zip(known).map(|(on, known)| if known > 0.0 { on / known } else { 0.5 }).collect()
+        let (None, None, None, Some(bits)) =
+            (&self.missing, &self.probabilities, &self.weights, self.matrix.bits())
+        else {
+            return self.unit_means(0.5, |_, value| value);
+        };
+        let mut on = vec![0.0; self.width()];
+        for rows in spans(self.rows(), 1 << 14) {
+            let counts = bits.select(rows).transpose(Isa::new()).counts();
+            on.iter_mut().zip(counts).for_each(|(on, count)| *on += f64::from(count));
+        }
+        on.iter().map(|on| on / self.rows() as f64).collect()
     }
 
-    fn column_totals(&self) -> [Vec<f64>; 2] {
-        let (mut on, mut known) = (vec![0.0; self.columns()], vec![0.0; self.columns()]);
-        if self.missing.is_none() && self.probabilities.is_none() && self.weights.is_none() {
-            for rows in spans(self.rows(), 1 << 14) {
-                let counts = self.bits.select(rows).transpose(Isa::new()).counts();
-                on.iter_mut().zip(counts).for_each(|(on, count)| *on += f64::from(count));
-            }
-            known.fill(self.rows() as f64);
-        } else {
-            for (row, cells) in self.cells().enumerate() {
-                for ((cell, on), known) in cells.zip(&mut on).zip(&mut known) {
-                    *on += self.weight(row) * f64::from(cell.unwrap_or(0.0));
-                    *known += self.weight(row) * f64::from(cell.is_some());
+    /// For each unit, the weighted mean of a `term` of its known values, or else `unknown`.
+    fn unit_means(&self, unknown: f64, term: impl Fn(usize, f64) -> f64) -> Vec<f64> {
+        let mut totals = vec![(0.0, 0.0); self.width()];
+        for row in self.counted_rows() {
+            let weight = self.weight(row);
+            for (unit, (sum, known)) in totals.iter_mut().enumerate() {
+                if let Some(value) = self.unit(row, unit) {
+                    (*sum, *known) = (*sum + weight * term(unit, value.into()), *known + weight);
                 }
             }
         }
-        [on, known]
+        totals.iter().map(|&(sum, known)| if known > 0.0 { sum / known } else { unknown }).collect()
     }
 
-    /// As many row numbers as there are rows, each as often as its weight asks, to within one. The
-    /// `shift`, from 0 to 1, decides the rounding.
-    pub(crate) fn by_weight(&self, shift: f64) -> Vec<usize> {
-        let rows = self.rows();
-        let scale = rows as f64 / (0..rows).map(|row| self.weight(row)).sum::<f64>();
-        let (mut chosen, mut reached) = (Vec::with_capacity(rows), 0.0);
-        for row in (0..rows).filter(|&row| self.weight(row) > 0.0) {
-            reached += self.weight(row) * scale;
-            chosen.resize(((reached + shift) as usize).min(rows), row);
-        }
-        let last = chosen.last().copied().unwrap_or(0);
-        chosen.resize(rows, last);
-        chosen
+    /// The scale that standardises these measurements.
+    pub(crate) fn scale(&self) -> Scale {
+        let centre = Vec::from_iter(
+            self.unit_means(0.0, |_, value| value).into_iter().map(|mean| mean as f32),
+        );
+        let variances =
+            self.unit_means(0.0, |unit, value| (value - f64::from(centre[unit])).powi(2));
+        let spread = variances
+            .iter()
+            .map(|variance| Some(variance.sqrt() as f32).filter(|spread| spread.is_normal()));
+        Scale { spread: spread.map(Option::unwrap_or_default).collect(), centre: centre.into() }
     }
 
-    /// Plain rows that stand for these: repeated by weight, with missing cells drawn from their column.
-    pub(crate) fn plain_rows(&self) -> Cow<'_, BitMatrix> {
+    /// Plain rows that stand for these: repeated by weight, with missing cells taken from other rows.
+    pub(crate) fn plain_rows(&self) -> Cow<'_, Matrix> {
+        const TRIES: usize = 1000;
         if self.missing.is_none() && self.weights.is_none() {
-            return Cow::Borrowed(&self.bits);
+            return Cow::Borrowed(&self.matrix);
         }
-        let (frequencies, mut stream) =
-            (self.frequencies(), Key::new(0).of(Purpose::Missing).stream());
-        let mut bits = BitMatrix::new(self.columns());
-        for row in self.by_weight(0.5) {
-            let cell = |(column, &on): (usize, &f64)| match self.cell(row, column) {
-                Some(_) => self.bits.get(row, column),
-                None => stream.random::<f64>() < on,
-            };
-            bits.push(&Vec::from_iter(frequencies.iter().enumerate().map(cell)), |&on| on);
+        let (rows, mut stream) = (self.by_weight(0.5), Key::new(0).of(Purpose::Missing).stream());
+        let mut plain = self.matrix.select(rows.iter().copied());
+        for units in (0..self.columns()).map(|column| self.schema.units_of(column)) {
+            let is_known = |&row: &usize| self.unit(row, units.start).is_some();
+            if self.missing.is_none() || !rows.iter().any(is_known) {
+                continue;
+            }
+            for (place, _) in rows.iter().enumerate().filter(|(_, row)| !is_known(row)) {
+                let donor =
+                    (0..TRIES).map(|_| rows[stream.random_range(0..rows.len())]).find(is_known);
+                donor.inspect(|&donor| {
+                    units
+                        .clone()
+                        .for_each(|unit| plain.set(place, unit, self.matrix.get(donor, unit)))
+                });
+            }
         }
-        Cow::Owned(bits)
+        Cow::Owned(plain)
     }
 
-    /// A matrix R, `[1, rank, columns]`, for which RᵀR is the covariance of the rows as these units.
+    /// A matrix R, `[1, rank, units]`, for which RᵀR is the covariance of the rows as this layer sees them.
     ///
     /// It is the Cholesky factor without the rows of columns that depend on earlier ones, so a singular
     /// covariance is no obstacle, and the covariance itself is never built. The zeros below its diagonal
@@ -81,41 +94,30 @@ impl Dataset {
     /// shared would then give them away.
     pub(crate) fn covariance_root<B: Backend>(
         &self,
-        units: Units,
+        visible: &Visible,
         device: &B::Device,
     ) -> Tensor<B, 3> {
-        let (isa, bits, rows, columns) =
-            (Isa::new(), self.plain_rows(), self.rows() as f64, self.columns());
-        let by_column = bits.transpose(isa);
-        let on =
-            Vec::from_iter(by_column.counts().into_iter().map(|count| f64::from(count) / rows));
+        let columns = self.width();
+        let covariance =
+            Covariance::new(&self.plain_rows(), visible.scale(), &Vec::from_iter(0..columns));
         // The factor's columns, which each gain an entry with every pivot to their left.
         let mut factor = vec![Vec::<f64>::new(); columns];
         let mut root = Vec::new();
         for pivot in 0..columns {
             let (earlier, variance) =
-                (std::mem::take(&mut factor[pivot]), on[pivot] * (1.0 - on[pivot]));
+                (std::mem::take(&mut factor[pivot]), covariance.with(pivot, pivot..pivot + 1)[0]);
             let unexplained = variance - dot(&earlier, &earlier);
-            if unexplained <= EXPLAINED * variance || earlier.len() + 1 == self.rows() {
+            if unexplained <= covariance.rounding() * variance || earlier.len() + 1 == self.rows() {
                 continue;
             }
             let (diagonal, later) = (unexplained.sqrt(), &mut factor[pivot + 1..]);
-            let work = 8 * later.len() * (earlier.len() + by_column.words_per_row());
+            let work = 8 * later.len() * (earlier.len() + self.rows() / 64 + 1);
             share(
                 later.chunks_mut(64).zip((pivot + 1..).step_by(64)).collect(),
                 work,
                 |(block, first)| {
-                    let differing =
-                        by_column.distances(isa, first..first + block.len(), by_column.row(pivot));
-                    for ((entries, differing), other) in
-                        block.iter_mut().zip(differing).zip(&on[first..])
-                    {
-                        let both = (on[pivot] + other - f64::from(differing) / rows) / 2.0;
-                        let covariance = if other * (1.0 - other) == 0.0 {
-                            0.0
-                        } else {
-                            both - on[pivot] * other
-                        };
+                    let covariances = covariance.with(pivot, first..first + block.len());
+                    for (entries, covariance) in block.iter_mut().zip(covariances) {
                         entries.push((covariance - dot(&earlier, entries)) / diagonal);
                     }
                 },
@@ -123,12 +125,68 @@ impl Dataset {
             let row =
                 std::iter::once(diagonal).chain(later.iter().map(|entries| entries[earlier.len()]));
             root.resize(root.len() + pivot, 0.0);
-            root.extend(row.map(|entry| entry as f32 * units.levels().span()));
+            root.extend(row.map(|entry| entry as f32 * visible.levels().span()));
         }
         // Data that never varies gets a row of zeros, since tensors can't be empty.
         root.resize(root.len().max(columns), 0.0);
         let rank = root.len() / columns;
         upload(root, [1, rank, columns], device)
+    }
+}
+
+/// Some of a matrix's columns, laid out for their covariances.
+pub enum Covariance {
+    /// With the share that is on in each.
+    Bits(BitMatrix, Vec<f64>),
+    /// Less their means.
+    Reals(Array2<f32>),
+}
+
+impl Covariance {
+    pub fn new(rows: &Matrix, scale: Option<&Scale>, columns: &[usize]) -> Self {
+        if let Matrix::Bits(bits) = rows {
+            let turned = bits.transpose(Isa::new()).select(columns.iter().copied());
+            let on = turned
+                .counts()
+                .into_iter()
+                .map(|count| f64::from(count) / bits.rows() as f64)
+                .collect();
+            return Self::Bits(turned, on);
+        }
+        let count = rows.rows().min(REAL_ROWS);
+        let mut rows = rows.select((0..count).map(|index| index * rows.rows() / count));
+        scale.inspect(|scale| scale.standardise(&mut rows));
+        let turned = Array2::from_shape_fn((columns.len(), count), |(column, row)| {
+            rows.get(row, columns[column])
+        });
+        let means = turned.mean_axis(Axis(1)).expect("there are rows");
+        Self::Reals(turned - means.insert_axis(Axis(1)))
+    }
+
+    /// That of one column with each of some others.
+    pub fn with(&self, column: usize, others: Range<usize>) -> Vec<f64> {
+        match self {
+            Self::Bits(turned, on) => {
+                let differing = turned.distances(Isa::new(), others.clone(), turned.row(column));
+                let covariance = |(differing, &other): (u32, &f64)| {
+                    let both =
+                        (on[column] + other - f64::from(differing) / turned.columns() as f64) / 2.0;
+                    if other * (1.0 - other) == 0.0 { 0.0 } else { both - on[column] * other }
+                };
+                differing.into_iter().zip(&on[others]).map(covariance).collect()
+            }
+            Self::Reals(turned) => {
+                let covariance = |other| {
+                    f64::from(turned.row(column).dot(&turned.row(other))) / turned.ncols() as f64
+                };
+                others.map(covariance).collect()
+            }
+        }
+    }
+
+    /// The share of a column's variance that rounding can leave unexplained by those that decide it.
+    fn rounding(&self) -> f64 {
+        if let Self::Bits(..) = self { 1e-8 } else { 1e-4 }
     }
 }
 
@@ -143,13 +201,15 @@ mod tests {
     use super::*;
     use crate::backend::download;
     use crate::testing::{Tested, assert_close, cases, coins};
+    use crate::unit::Units;
 
     fn assert_root_gives_the_covariance(data: &Dataset) -> usize {
         let states = data.to_tensor::<Tested>(Units::Spin, &Default::default());
         let centred = states.clone() - states.mean_dim(0);
         let covariance = centred.clone().transpose().matmul(centred) / data.rows() as f32;
-        let root =
-            data.covariance_root::<Tested>(Units::Spin, &Default::default()).squeeze_dim::<2>(0);
+        let root = data
+            .covariance_root::<Tested>(&Visible::Two(Units::Spin), &Default::default())
+            .squeeze_dim::<2>(0);
         assert_close(
             &download(root.clone().transpose().matmul(root.clone())),
             &download(covariance),
@@ -162,7 +222,7 @@ mod tests {
     fn mnist_has_the_rank_that_its_eigenvalues_show() {
         let data = Dataset::load("mnist").unwrap();
         assert_eq!(
-            data.covariance_root::<Tested>(Units::Spin, &Default::default()).dims(),
+            data.covariance_root::<Tested>(&Visible::Two(Units::Spin), &Default::default()).dims(),
             [1, 673, 784]
         );
         assert_root_gives_the_covariance(&data.thinned(500));

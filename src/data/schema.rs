@@ -1,5 +1,6 @@
 //! What a data set's columns are called and how its values are written, which a model remembers.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -7,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::finder::Finder;
 use crate::error::{Error, Result};
 use crate::kernel::Levels;
-use crate::unit::Units;
+use crate::unit::{Categories, Scale, Units, Visible};
 
 /// What is known about some data apart from its values. A model keeps that of its training data,
 /// writes its output in the same way, and matches later files to it.
@@ -25,6 +26,15 @@ pub struct Schema {
     pub threshold: Option<f64>,
     /// Whether the user chose to take other values as probabilities.
     pub sampled: bool,
+    /// The states of categorical columns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub states: Option<Categories>,
+    /// How a Gaussian model standardises its data. Without one, it takes values as they are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scale: Option<Scale>,
+    /// The least and the greatest measurement, which pictures show as black and white.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub range: Option<[f32; 2]>,
 }
 
 /// How off and on are written.
@@ -81,7 +91,40 @@ impl Schema {
             names: own.names.clone().or_else(|| self.names.clone()),
             coding: own.coding.or(self.coding),
             image_shape: own.image_shape.or(self.image_shape),
+            range: self.range.or(own.range),
             ..own.clone()
+        }
+    }
+
+    /// The columns that this many units stand for.
+    pub(crate) fn columns(&self, units: usize) -> usize {
+        self.states.as_ref().map_or(units, |states| states.groups().count())
+    }
+
+    /// The units of one column.
+    pub(crate) fn units_of(&self, column: usize) -> Range<usize> {
+        self.states.as_ref().map_or(column..column + 1, |states| states.groups().get(column))
+    }
+
+    /// The visible layer of a model with this schema and `width` such units, if they fit each other.
+    pub(crate) fn visible(&self, units: Units, width: usize) -> Result<Visible> {
+        let refuse = |problem: &str| Err(Error::Shape(problem.into()));
+        self.check(self.columns(width))?;
+        match (units, &self.states, &self.scale) {
+            (Units::Categorical, Some(states), _) if states.groups().units() == width => {
+                Ok(Visible::Categorical(states.groups().clone()))
+            }
+            (Units::Categorical, ..) => {
+                refuse("categorical units need the schema's states, with one for each visible unit")
+            }
+            (_, Some(_), _) => refuse("only categorical units have states"),
+            (Units::Gaussian, _, Some(scale)) if !scale.fits(width) => {
+                refuse("the scale needs a centre, and a spread of 0 or more, for each visible unit")
+            }
+            (Units::Gaussian, _, scale) => {
+                Ok(Visible::Gaussian(scale.clone().unwrap_or_else(|| Scale::identity(width))))
+            }
+            _ => Ok(Visible::Two(units)),
         }
     }
 

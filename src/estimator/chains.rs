@@ -3,16 +3,16 @@
 use burn::prelude::Backend;
 use rand::RngExt;
 
-use super::{Estimator, Tally, exact_phase, weights};
-use crate::backend::{Gaussian, Link, States};
-use crate::model::{Phase, Stack};
+use super::{Estimator, Tally, exact_phase};
+use crate::backend::{Gaussian, Link, Side, States, ops};
+use crate::model::{Phase, Stack, by_probability, effective_size};
 use crate::rng::{Key, Purpose};
-use crate::sampler::{gibbs, start_from_belief, temper};
+use crate::sampler::{Pace, gibbs, start_from_belief, temper};
 
 /// What an update gives its estimator.
 pub struct Batch<B: Backend> {
     pub states: States<B>,
-    pub sweeps: usize,
+    pub pace: Pace,
     pub key: Key,
 }
 
@@ -24,6 +24,8 @@ pub struct Chains<B: Backend> {
     pub count: Option<usize>,
     pub rungs: usize,
     pub belief: Option<Gaussian<B>>,
+    /// The layer that chains start from, if that is noise.
+    pub noise: Option<Side<B>>,
     /// Where each rung's chains stopped, from the hottest, if they persist.
     pub stopped: Vec<States<B>>,
     pub tally: Tally,
@@ -39,18 +41,17 @@ impl<B: Backend> Chains<B> {
             rungs = vec![self.start(&upward, batch); self.rungs];
         }
         match &mut rungs[..] {
-            [states] => *states = gibbs(&upward, states.clone(), batch.sweeps, batch.key),
-            ladder => self.tally.add(&temper(&upward, ladder, batch.sweeps, batch.key)),
+            [states] => *states = gibbs(&upward, states.clone(), batch.pace, batch.key),
+            ladder => self.tally.add(&temper(&upward, ladder, batch.pace, batch.key)),
         }
         let mut phase = Phase::uniform(rungs[rungs.len() - 1].clone());
         if self.estimator.persists() {
             self.stopped = rungs;
         }
         if self.estimator.is_weighted() {
-            let weights = weights::by_probability(&upward, &phase.states);
-            self.tally.add(&Vec::from_iter(
-                weights.chunks(phase.states.dims()[1]).map(weights::effective_size),
-            ));
+            let weights = by_probability(&upward, &phase.states);
+            self.tally
+                .add(&Vec::from_iter(weights.chunks(phase.states.dims()[1]).map(effective_size)));
             phase.weights = Some(weights);
         }
         phase
@@ -58,9 +59,11 @@ impl<B: Backend> Chains<B> {
 
     fn start(&self, upward: &Link<B>, batch: &Batch<B>) -> States<B> {
         let ([repeats, rows, _], key) = (batch.states.dims(), batch.key.of(Purpose::Start));
-        let (count, levels) = (self.count.unwrap_or(rows), upward.source.levels);
+        let count = self.count.unwrap_or(rows);
         if let Some(data) = &self.belief {
             return start_from_belief(upward, data, count, key);
+        } else if let Some(layer) = &self.noise {
+            return ops().draw_alone(layer, count, key);
         } else if count == rows {
             return batch.states.clone();
         }
@@ -69,7 +72,10 @@ impl<B: Backend> Chains<B> {
             let first = key.skip_repeats(repeat).stream().random_range(0..rows);
             (first..first + count).map(move |row| repeat * rows + row % rows)
         };
-        let chosen = batch.states.to_bits(levels).select((0..repeats).flat_map(round));
-        States::from_bits(chosen, repeats, levels, &upward.weight.device())
+        States::select(
+            std::slice::from_ref(&batch.states),
+            (0..repeats).flat_map(round),
+            &upward.source,
+        )
     }
 }

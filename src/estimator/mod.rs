@@ -5,7 +5,6 @@ mod diagnostics;
 mod exact;
 #[cfg(test)]
 mod tests;
-mod weights;
 
 pub use chains::{Batch, Chains};
 pub use diagnostics::{Diagnostics, Tally};
@@ -29,6 +28,8 @@ pub enum Estimator {
     Wpcd,
     /// Parallel tempering: k sweeps on each rung, then swaps
     Pt,
+    /// k sweeps from independent units with the data's means, as in Liao et al. 2022
+    Noise,
     /// The exact gradient, from every state of the smaller layer
     Exact,
 }
@@ -40,6 +41,7 @@ impl Estimator {
             Self::Belief | Self::Exact => 0,
             Self::Cd | Self::Wcd | Self::Wpcd | Self::Pt => 1,
             Self::Pcd => 10,
+            Self::Noise => 50,
         }
     }
 

@@ -20,6 +20,7 @@ fn chains<B: Backend>(estimator: Estimator, count: usize, rungs: usize) -> Chain
         count: Some(count),
         rungs,
         belief: None,
+        noise: None,
         stopped: Vec::new(),
         tally: Tally::default(),
     }
@@ -32,13 +33,12 @@ fn step<B: Backend>(
     sweeps: usize,
     update: u64,
 ) -> (Dataset, Option<Vec<f32>>) {
-    let states = data.states(0..data.rows(), 1, model.units(), &model.device());
-    let phase =
-        chains.negative_phase(&model.stack, &Batch { states, sweeps, key: Key::new(update) });
-    (
-        Dataset::from_bits(phase.states.to_bits(model.units().levels()), Default::default()),
-        phase.weights,
-    )
+    let states = model.stack.states(data, 0..data.rows());
+    let phase = chains.negative_phase(
+        &model.stack,
+        &Batch { states, pace: sweeps.into(), key: Key::new(update) },
+    );
+    (Dataset::from_bits(phase.states.to_bits(model.units().levels())), phase.weights)
 }
 
 fn on_both_paths_and_units(tested: fn(Rbm<Tested>), untuned: fn(Rbm<Untuned>)) {
@@ -77,9 +77,9 @@ fn weighted_chains_move_as_plain_ones_and_weigh_their_probability() {
             for update in 0..2 {
                 let (drawn, weights) = step(&mut weighted, &model, &data, 2, update);
                 assert_eq!(drawn, step(&mut plain, &model, &data, 2, update).0);
-                let total: f64 = drawn.bits.words().iter().map(|&state| p[state as usize]).sum();
+                let total: f64 = drawn.bits().words().iter().map(|&state| p[state as usize]).sum();
                 let expected = Vec::from_iter(
-                    drawn.bits.words().iter().map(|&state| (p[state as usize] / total) as f32),
+                    drawn.bits().words().iter().map(|&state| (p[state as usize] / total) as f32),
                 );
                 assert_close(&weights.unwrap(), &expected, 1e-4);
                 let size =
@@ -111,7 +111,7 @@ fn fewer_chains_than_rows_favour_no_row() {
     let (model, data, mut chains) =
         (strong::<Tested>(Units::Binary), rows(DATA, 4), chains(Estimator::Cd, 1, 1));
     let starts = (0..600)
-        .map(|update| step(&mut chains, &model, &data, 0, update).0.bits.words()[0] as usize);
+        .map(|update| step(&mut chains, &model, &data, 0, update).0.bits().words()[0] as usize);
     assert_drawn_from(&rows(starts, 4), &histogram(&data));
 }
 
@@ -132,7 +132,7 @@ fn tempering_keeps_every_rungs_distribution_and_reports_its_swap_rates() {
             );
             let mut chains = chains(Estimator::Pt, CHAINS, count);
             let start = |(seed, exact): (u64, &Vec<f64>)| {
-                drawn_from(exact, CHAINS, seed).states(0..CHAINS, 1, model.units(), &model.device())
+                model.stack.states(&drawn_from(exact, CHAINS, seed), 0..CHAINS)
             };
             chains.stopped = (0..).zip(&exact).map(start).collect();
             assert_drawn_from(
@@ -140,10 +140,7 @@ fn tempering_keeps_every_rungs_distribution_and_reports_its_swap_rates() {
                 &exact[count - 1],
             );
             for (states, exact) in chains.stopped.iter().zip(&exact) {
-                assert_drawn_from(
-                    &Dataset::from_bits(states.to_bits(levels), Default::default()),
-                    exact,
-                );
+                assert_drawn_from(&Dataset::from_bits(states.to_bits(levels)), exact);
             }
             let rates = chains.tally.take(Estimator::Pt, 1).remove(0).swap_rates;
             assert_eq!(rates.len(), count - 1);
@@ -179,7 +176,7 @@ fn tempering_crosses_a_barrier_that_stops_gibbs() {
 fn the_exact_gradient_is_that_of_the_likelihood_from_either_layer() {
     fn check<B: Backend>(units: Units, hidden: usize) {
         let (model, data) = (random_model::<Autodiff<B>>(units, 4, hidden, 1.0, 2), rows(DATA, 4));
-        let positive = Phase::uniform(data.states(0..3, 1, units, &model.device()));
+        let positive = Phase::uniform(model.stack.states(&data, 0..3));
         let gradients =
             crate::model::loss(&model.stack.upward(), positive, exact_phase(&model.stack))
                 .backward();

@@ -6,12 +6,12 @@ use serde::Serialize;
 
 use super::bounds;
 use super::ladder::{Ladder, mean_and_error};
-use super::rows::{check_complete, data_log_weights, log_sum_exp};
+use super::rows::data_log_weights;
 use super::walk::{Flips, Walk};
 use crate::backend::{in_pool, ops};
 use crate::data::Dataset;
 use crate::error::{Error, Result, TENSOR_LIMIT, check_size};
-use crate::kernel::share;
+use crate::kernel::{log_sum_exp, share};
 use crate::memory;
 use crate::model::Rbm;
 use crate::rng::{Key, Purpose};
@@ -135,8 +135,8 @@ impl<B: Backend> Rbm<B> {
     ///
     /// If the data does not fit the model or has missing cells, or a setting is out of range.
     pub fn anneal(&self, data: &Dataset, annealing: &Annealing) -> Result<Annealed> {
-        self.check_columns(data)?;
-        check_complete(data)?;
+        let data = &*self.matched(data)?;
+        data.check_complete("scores need")?;
         let (weights, chains) = (self.visible() * self.hidden(), annealing.chains);
         let steps = annealing
             .steps
@@ -157,14 +157,16 @@ impl<B: Backend> Rbm<B> {
         let spread = |count: usize| {
             let rows =
                 (0..count).map(|index| by_weight[(2 * index + 1) * data.rows() / (2 * count)]);
-            data.states(rows, 1, self.units(), &self.device())
+            self.stack.states(data, rows)
         };
-        let (rows, frequencies) =
-            (spread(chains), self.frequencies().unwrap_or_else(|| data.frequencies()));
+        let means =
+            self.data_means().unwrap_or_else(|| self.stack.visible.means(data.frequencies()));
+        let (rows, [_, shift]) = (spread(chains), folded.stack.shifts());
         let walk: Box<dyn Walk<B>> = match Flips::new(&gibbs.upward) {
             Some(flips) => Box::new(flips),
-            None => Box::new(Path::new(&gibbs, self.units(), &frequencies, &spread(self.block()))),
+            None => Box::new(Path::new(&gibbs, &folded.stack, &means, &spread(self.block()))),
         };
+        let base = walk.log_z() + shift;
         let both_ways = |ladder: &Ladder, key: Key| {
             let work = if ops::<B>().uses_pool() { usize::MAX } else { 0 };
             share(vec![None, Some(&rows)], work, |from| {
@@ -174,7 +176,7 @@ impl<B: Backend> Rbm<B> {
         Ok(in_pool::<B, _>(|| {
             let trial = both_ways(&Ladder::even(steps.div_ceil(TRIAL)), key.at(0));
             let ends = both_ways(&Ladder::fitted(steps, [&trial[0].0, &trial[1].0]), key.at(1));
-            let (forward, effective_chains) = log_mean(&ends[0].0.log_weights(), walk.log_z());
+            let (forward, effective_chains) = log_mean(&ends[0].0.log_weights(), base);
             // Chains that wander from the data may find modes that annealing passed by.
             let wandered = gibbs.run(rows.clone(), steps.div_ceil(TRIAL), None, key);
             let lower = bounds::lower(
@@ -183,13 +185,19 @@ impl<B: Backend> Rbm<B> {
                 key.of(Purpose::Hidden),
             );
             let log_weights = data_log_weights(&folded.stack, data).remove(0);
-            let of_data = log_sum_exp(data.distinct().iter().map(|&(row, _)| log_weights[row]));
+            let of_data = data
+                .matrix
+                .bits()
+                .map(|_| log_sum_exp(data.distinct().iter().map(|&(row, _)| log_weights[row])));
             Annealed {
                 forward,
                 reverse: mean(&Vec::from_iter(
-                    ends[1].0.log_weights().iter().map(|gain| walk.log_z() - gain),
+                    ends[1].0.log_weights().iter().map(|gain| base - gain),
                 )),
-                proven: [lower.max(of_data), bounds::upper(&gibbs.upward, self.units())],
+                proven: [
+                    of_data.into_iter().fold(lower + shift, f64::max),
+                    bounds::upper(&gibbs.upward) + shift,
+                ],
                 effective_chains,
                 steps,
                 mean_log_weight: data.mean_of(&log_weights),

@@ -1,14 +1,14 @@
 //! Bounds on the partition function that hold for certain, for a model with no offsets.
 
 use std::collections::BTreeSet;
+use std::f64::consts::TAU;
 
-use burn::prelude::Backend;
+use burn::prelude::{Backend, Tensor};
 
-use super::rows::{log_sum_exp, log_weights};
+use super::rows::log_weights;
 use crate::backend::{Link, States, ops};
-use crate::kernel::BitMatrix;
+use crate::kernel::{BitMatrix, Kind, log_sum_exp};
 use crate::rng::Key;
-use crate::unit::Units;
 
 /// Z is at least the weight of these visible states, and of the hidden ones drawn from them.
 pub fn lower<B: Backend>(upward: &Link<B>, found: &[States<B>], key: Key) -> f64 {
@@ -19,6 +19,10 @@ pub fn lower<B: Backend>(upward: &Link<B>, found: &[States<B>], key: Key) -> f64
 }
 
 fn weight_of<B: Backend>(link: &Link<B>, parts: &[States<B>]) -> f64 {
+    // Single real numbers have no weight.
+    if link.source.kind.precision().is_some() {
+        return f64::NEG_INFINITY;
+    }
     let levels = link.source.levels;
     let parts = Vec::from_iter(parts.iter().map(|part| part.to_bits(levels)));
     let distinct = BTreeSet::from_iter(
@@ -33,18 +37,34 @@ fn weight_of<B: Backend>(link: &Link<B>, parts: &[States<B>]) -> f64 {
 }
 
 /// Z is at most what it would be if each visible unit had the hidden layer that suits it best.
-pub fn upper<B: Backend>(upward: &Link<B>, units: Units) -> f64 {
-    let [weights, visible, hidden] = [&upward.weight, &upward.source.bias, &upward.target.bias]
-        .map(|tensor| ops().download(tensor.clone()));
-    let [off, on] = [units.levels().off, units.levels().on].map(f64::from);
-    let unit = |(weights, &bias): (&[f32], &f32)| {
-        let best = |value: f64| {
-            let couplings = weights.iter().map(|&weight| value * f64::from(weight));
-            value * f64::from(bias)
-                + couplings.map(|coupling| (coupling * off).max(coupling * on)).sum::<f64>()
-        };
-        log_sum_exp([best(off), best(on)].into_iter())
+pub fn upper<B: Backend>(Link { weight, source, target }: &Link<B>) -> f64 {
+    let values = |tensor: &Tensor<B, 3>| {
+        Vec::from_iter(ops().download(tensor.clone()).into_iter().map(f64::from))
     };
-    weights.chunks(hidden.len()).zip(&visible).map(unit).sum::<f64>()
-        + hidden.iter().map(|&bias| units.log_normaliser(bias.into())).sum::<f64>()
+    let [off, on] = [source.levels.off, source.levels.on].map(f64::from);
+    let (weights, hidden) = (values(weight), weight.dims()[2]);
+    // The least and the greatest field on each visible unit.
+    let fields =
+        Vec::from_iter(weights.chunks(hidden).zip(values(&source.bias)).map(|(weights, bias)| {
+            [f64::min, f64::max].map(|pick| {
+                bias + weights.iter().map(|weight| pick(weight * off, weight * on)).sum::<f64>()
+            })
+        }));
+    let visible: f64 = match &source.kind {
+        Kind::Two => {
+            let best =
+                |[low, high]: [f64; 2]| [off, on].map(|value| (value * low).max(value * high));
+            fields.iter().map(|&ends| log_sum_exp(best(ends).into_iter())).sum()
+        }
+        Kind::OneHot(groups) => {
+            groups.iter().map(|units| log_sum_exp(fields[units].iter().map(|ends| ends[1]))).sum()
+        }
+        Kind::Normal(precision) => {
+            let unit = |([low, high], p): (&[f64; 2], f64)| {
+                ((low * low).max(high * high) / p + (TAU / p).ln()) / 2.0
+            };
+            fields.iter().zip(values(precision)).map(unit).sum()
+        }
+    };
+    visible + target.log_z()
 }

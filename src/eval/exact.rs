@@ -1,23 +1,23 @@
 //! Exact results, by enumerating every state of the smaller layer.
 
-use std::ops::Range;
-
 use burn::prelude::Backend;
 use serde::{Deserialize, Serialize};
 
-use super::rows::{check_complete, data_log_weights, log_sum_exp, log_weights};
-use crate::backend::{Link, States, in_pool, ops};
+use super::rows::{data_log_weights, log_weights};
+use crate::backend::{in_pool, ops};
 use crate::data::Dataset;
-use crate::error::{Error, Result};
-use crate::kernel::{BitMatrix, share, spans};
-use crate::model::{Layer, Rbm, Stack};
+use crate::error::Result;
+use crate::kernel::{log_sum_exp, share, spans};
+use crate::model::{Enumeration, Rbm, Stack};
+use crate::unit::Units;
 
-/// The most fields that an evaluation computes.
-const LIMIT: u128 = 1 << 36;
 /// Fields computed at once, which bounds memory.
 const BLOCK: usize = 1 << 19;
 
 /// How probable a model finds some data, exactly. Logarithms are natural.
+///
+/// For Gaussian units, probabilities are densities in the data's own scale. Single rows have no
+/// probability then, so `kl` and `probability_sum` are NaN, and there is no `entropy_percentage`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Evaluation {
@@ -34,61 +34,6 @@ pub struct Evaluation {
     pub entropy_percentage: Option<f64>,
     /// The log-probability of each row.
     pub log_probabilities: Vec<f64>,
-}
-
-/// The smaller layer of a model, as something to enumerate.
-#[derive(Clone, Copy, Debug)]
-pub struct Enumeration {
-    pub layer: Layer,
-    units: usize,
-    others: usize,
-}
-
-impl Enumeration {
-    pub fn new(visible: usize, hidden: usize) -> Self {
-        let layer = if hidden < visible { Layer::Hidden } else { Layer::Visible };
-        Self { layer, units: visible.min(hidden), others: visible.max(hidden) }
-    }
-
-    /// The fields on the larger layer, over all states of the smaller one.
-    pub fn fields(self) -> u128 {
-        (1 << self.units.min(100)) * self.others as u128
-    }
-
-    /// Refuses to compute more than `limit` fields.
-    pub fn within(self, limit: u128, what: &'static str) -> Result<Self> {
-        let most = (limit / self.others as u128).ilog2() as usize;
-        if self.units > most {
-            return Err(Error::NotEnumerable {
-                what,
-                units: self.units,
-                others: self.others,
-                most,
-            });
-        }
-        Ok(self)
-    }
-
-    /// Refuses a model that is too large to evaluate.
-    pub fn for_evaluation(visible: usize, hidden: usize) -> Result<Self> {
-        Self::new(visible, hidden).within(LIMIT, "exact evaluation")
-    }
-
-    pub fn count(self) -> usize {
-        1 << self.units
-    }
-
-    /// The states with these numbers, in every repeat of the model seen from the enumerated layer.
-    pub fn states<B: Backend>(self, link: &Link<B>, numbers: Range<usize>) -> States<B> {
-        let (repeats, words) =
-            (link.weight.dims()[0], Vec::from_iter(numbers.map(|number| number as u64)));
-        States::from_bits(
-            BitMatrix::from_words(self.units, words.repeat(repeats)),
-            repeats,
-            link.source.levels,
-            &link.weight.device(),
-        )
-    }
 }
 
 fn log_partitions<B: Backend>(
@@ -119,22 +64,28 @@ fn log_partitions<B: Backend>(
 
 /// Evaluates each repeat on data with a column for each visible unit.
 pub fn evaluate<B: Backend>(stack: &Stack<B>, data: &Dataset) -> Result<Vec<Evaluation>> {
-    check_complete(data)?;
+    data.check_complete("scores need")?;
     let [_, visible, hidden] = stack.dims();
     let block = (BLOCK / visible.max(hidden).max(64)).max(1);
-    let log_partitions =
-        log_partitions(stack, Enumeration::for_evaluation(visible, hidden)?, block);
+    let log_partitions = log_partitions(stack, Enumeration::of(stack).for_evaluation()?, block);
 
     let weights = data_log_weights(stack, data);
-    let distinct = data.distinct();
+    let (distinct, [_, shift]) = (data.distinct(), stack.shifts());
     Ok(log_partitions
         .into_iter()
         .zip(weights)
-        .map(|(log_z, weights)| summarise(log_z, weights, &distinct))
+        .map(|(log_z, weights)| {
+            summarise(log_z + shift, weights, &distinct, data.units() == Units::Gaussian)
+        })
         .collect())
 }
 
-fn summarise(log_z: f64, log_weights: Vec<f64>, distinct: &[(usize, f64)]) -> Evaluation {
+fn summarise(
+    log_z: f64,
+    log_weights: Vec<f64>,
+    distinct: &[(usize, f64)],
+    is_density: bool,
+) -> Evaluation {
     let log_probabilities = Vec::from_iter(log_weights.into_iter().map(|weight| weight - log_z));
     let sum = |term: fn(f64, f64) -> f64| {
         distinct.iter().map(|&(row, share)| term(share, log_probabilities[row])).sum::<f64>()
@@ -142,9 +93,9 @@ fn summarise(log_z: f64, log_weights: Vec<f64>, distinct: &[(usize, f64)]) -> Ev
     Evaluation {
         log_z,
         log_likelihood: sum(|share, log_p| share * log_p),
-        kl: sum(|share, log_p| share * (share.ln() - log_p)),
-        probability_sum: sum(|_, log_p| log_p.exp()),
-        entropy_percentage: (distinct.len() > 1)
+        kl: if is_density { f64::NAN } else { sum(|share, log_p| share * (share.ln() - log_p)) },
+        probability_sum: if is_density { f64::NAN } else { sum(|_, log_p| log_p.exp()) },
+        entropy_percentage: (distinct.len() > 1 && !is_density)
             .then(|| -sum(|_, log_p| log_p.exp() * log_p) / (distinct.len() as f64).ln()),
         log_probabilities,
     }
@@ -155,9 +106,10 @@ impl<B: Backend> Rbm<B> {
     ///
     /// # Errors
     ///
-    /// [`Error::NotEnumerable`] if 2ⁿ × m is past 2³⁶, for layers of n ≤ m units.
+    /// [`Error::NotEnumerable`] if the states of the smaller layer, times the units of the other, are
+    /// past 2³⁶. For Gaussian units the hidden layer is always the smaller.
     pub fn check_enumerable(&self) -> Result<()> {
-        Enumeration::for_evaluation(self.visible(), self.hidden()).map(drop)
+        Enumeration::of(&self.stack).for_evaluation().map(drop)
     }
 
     /// The exact likelihood of `data`, by enumerating the smaller layer. Its `log_z` is that of the
@@ -168,7 +120,7 @@ impl<B: Backend> Rbm<B> {
     /// If the data does not fit the model or has missing cells, or the model is [too large](Self::check_enumerable).
     pub fn evaluate(&self, data: &Dataset) -> Result<Evaluation> {
         self.check_enumerable()?;
-        self.check_columns(data)?;
+        let data = &*self.matched(data)?;
         let folded = self.folded()?;
         Ok(in_pool::<B, _>(|| evaluate(&folded.stack, data))?.remove(0))
     }
@@ -180,9 +132,10 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::error::Error;
     use crate::model::Parameters;
     use crate::testing::*;
-    use crate::unit::Units;
+    use crate::unit::Visible;
 
     proptest! {
         #![proptest_config(cases(24))]
@@ -221,11 +174,11 @@ mod tests {
 
     #[test]
     fn the_limit_is_where_the_docs_put_it() {
-        assert!(Enumeration::for_evaluation(784, 26).is_ok());
-        assert!(matches!(
-            Enumeration::for_evaluation(784, 27),
-            Err(Error::NotEnumerable { most: 26, .. })
-        ));
-        assert!(Enumeration::for_evaluation(100_000, 2000).is_err());
+        let limit = |visible, hidden| {
+            Enumeration::new(&Visible::Two(Units::Binary), visible, hidden).for_evaluation()
+        };
+        assert!(limit(784, 26).is_ok());
+        assert!(matches!(limit(784, 27), Err(Error::NotEnumerable { most: 26, .. })));
+        assert!(limit(100_000, 2000).is_err());
     }
 }

@@ -1,26 +1,15 @@
-//! Distances between sets of rows. They count bits, so they are the same for every type of unit.
+//! Distances between sets of rows: in cells that differ, or in standard deviations of the first set.
+
+use std::ops::Range;
+
+use ndarray::{Array2, Axis, s};
 
 use crate::data::Dataset;
 use crate::error::{Error, Result};
-use crate::kernel::{Isa, share, spans};
+use crate::kernel::{Isa, Matrix, share, spans};
 
-/// The share of values that differ between each row of `before` and the same row of `after`.
-///
-/// # Errors
-///
-/// [`Error::Shape`] unless the two have the same shape.
-pub fn flipped_share(before: &Dataset, after: &Dataset) -> Result<f64> {
-    check_equal("rows", before.rows(), after.rows())?;
-    check_equal("columns", before.columns(), after.columns())?;
-    let words = before.bits.words().iter().zip(after.bits.words());
-    let flipped: u64 = words.map(|(before, after)| u64::from((before ^ after).count_ones())).sum();
-    Ok(flipped as f64 / (before.rows() * before.columns()) as f64)
-}
-
-/// The root mean square change of ±1 values when this share of them is flipped.
-pub fn reconstruction_error(flipped: f64) -> f64 {
-    2.0 * flipped.sqrt()
-}
+/// The rows whose distances are found together.
+const BLOCK: usize = 128;
 
 /// Székely's energy distance scaled to at most 1: zero, up to noise, when both sets come from one
 /// distribution.
@@ -30,9 +19,9 @@ pub fn reconstruction_error(flipped: f64) -> f64 {
 ///
 /// # Errors
 ///
-/// [`Error::Shape`] unless the two have the same number of columns.
+/// [`Error::Shape`] unless the two have the same columns.
 pub fn energy_coefficient(a: &Dataset, b: &Dataset) -> Result<f64> {
-    check_equal("columns", a.columns(), b.columns())?;
+    let [a, b] = &comparable(a, b)?;
     let between = mean_distance(a, b, |_| b.rows());
     let within = |set| mean_distance(set, set, |row| row);
     Ok(if between == 0.0 { 0.0 } else { 1.0 - (within(a) + within(b)) / (2.0 * between) })
@@ -47,43 +36,102 @@ pub fn energy_coefficient(a: &Dataset, b: &Dataset) -> Result<f64> {
 ///
 /// # Errors
 ///
-/// [`Error::Shape`] unless the two have the same number of columns, and two or more rows each.
+/// [`Error::Shape`] unless the two have the same columns, and two or more rows each.
 pub fn adversarial_accuracy(a: &Dataset, b: &Dataset) -> Result<f64> {
-    check_equal("columns", a.columns(), b.columns())?;
     let rows = a.rows().min(b.rows());
+    let [a, b] = &comparable(&a.thinned(rows), &b.thinned(rows))?;
     if rows < 2 {
         return Err(Error::Shape("a single row has no neighbour".into()));
     }
-    let (a, b) = (a.thinned(rows).bits, b.thinned(rows).bits);
-    let tasks =
-        [(&a, &b), (&b, &a)].into_iter().flat_map(|pair| (0..rows).map(move |row| (pair, row)));
-    let scores = share(tasks.collect(), rows * a.words().len() * 32, |((own, other), row)| {
+    let tasks = [(a, b), (b, a)]
+        .into_iter()
+        .flat_map(|pair| spans(rows, BLOCK).map(move |block| (pair, block)));
+    let scores = share(tasks.collect(), rows * rows * a.columns(), |((own, other), block)| {
         let [mut own, other] =
-            [own, other].map(|set| set.distances(Isa::new(), 0..rows, own.row(row)));
-        own.swap_remove(row);
-        f64::from(other.iter().min().cmp(&own.iter().min()) as i8 + 1) / 2.0
+            [own, other].map(|set| squared_distances(own, block.clone(), set, rows));
+        block.enumerate().for_each(|(index, row)| own[[index, row]] = f32::INFINITY);
+        let [own, other] = [own, other]
+            .map(|distances| distances.fold_axis(Axis(1), f32::INFINITY, |&a, &b| a.min(b)));
+        own.iter()
+            .zip(other)
+            .map(|(own, other)| f64::from(other.total_cmp(own) as i8 + 1) / 2.0)
+            .sum::<f64>()
     });
-    Ok(scores.iter().sum::<f64>() / scores.len() as f64)
+    Ok(scores.iter().sum::<f64>() / (2 * rows) as f64)
+}
+
+/// The rows of two sets, with measurements standardised as those of the first.
+fn comparable(a: &Dataset, b: &Dataset) -> Result<[Matrix; 2]> {
+    check_alike(a, b)?;
+    let scale = a.matrix.values().map(|_| a.scale());
+    Ok([a, b].map(|set| {
+        let mut rows = set.matrix.clone();
+        scale.as_ref().inspect(|scale| scale.standardise(&mut rows));
+        rows
+    }))
+}
+
+/// The squared distances from some `rows` of `a` to the first `partners` rows of `b`.
+fn squared_distances(a: &Matrix, rows: Range<usize>, b: &Matrix, partners: usize) -> Array2<f32> {
+    match (a, b) {
+        (Matrix::Bits(a), Matrix::Bits(b)) => {
+            let mut all = Vec::with_capacity(rows.len() * partners);
+            for row in rows.clone() {
+                all.extend(
+                    b.distances(Isa::new(), 0..partners, a.row(row))
+                        .into_iter()
+                        .map(|bits| bits as f32),
+                );
+            }
+            Array2::from_shape_vec((rows.len(), partners), all).expect("one for each pair")
+        }
+        (Matrix::Reals(a), Matrix::Reals(b)) => {
+            let (a, b) = (a.slice(s![rows, ..]), b.slice(s![..partners, ..]));
+            let [own, others] = [a, b].map(|set| set.map_axis(Axis(1), |row| row.dot(&row)));
+            (a.dot(&b.t()) * -2.0 + own.insert_axis(Axis(1)) + others)
+                .mapv_into(|square| square.max(0.0))
+        }
+        _ => unreachable!("the sets are alike"),
+    }
 }
 
 /// The mean distance from each row of `a` to the first `partners(row)` rows of `b`.
-fn mean_distance(a: &Dataset, b: &Dataset, partners: impl Fn(usize) -> usize + Send + Sync) -> f64 {
-    let work = a.rows() * b.bits.words().len() * 16;
-    let histograms = share(spans(a.rows(), 128).collect(), work, |rows| {
-        let mut histogram = vec![0u64; a.columns() + 1];
-        for row in rows {
-            for distance in b.bits.distances(Isa::new(), 0..partners(row), a.bits.row(row)) {
-                histogram[distance as usize] += 1;
+fn mean_distance(a: &Matrix, b: &Matrix, partners: impl Fn(usize) -> usize + Send + Sync) -> f64 {
+    let sums =
+        share(spans(a.rows(), BLOCK).collect(), a.rows() * b.rows() * a.columns() / 4, |rows| {
+            if let (Matrix::Bits(a), Matrix::Bits(b)) = (a, b) {
+                // Few different distances need few square roots.
+                let mut counts = vec![0u64; a.columns() + 1];
+                for row in rows {
+                    b.distances(Isa::new(), 0..partners(row), a.row(row))
+                        .into_iter()
+                        .for_each(|bits| counts[bits as usize] += 1);
+                }
+                return (0..)
+                    .zip(counts)
+                    .map(|(bits, count)| f64::from(bits).sqrt() * count as f64)
+                    .sum();
             }
-        }
-        histogram
-    });
-    let counts = histograms.iter().flat_map(|histogram| histogram.iter().enumerate());
-    let total: f64 = counts.map(|(flips, &count)| (flips as f64).sqrt() * count as f64).sum();
-    total / (0..a.rows()).map(partners).sum::<usize>().max(1) as f64
+            let distances =
+                squared_distances(a, rows.clone(), b, partners(rows.end - 1)).mapv_into(f32::sqrt);
+            rows.zip(distances.outer_iter())
+                .map(|(row, all)| f64::from(all.slice(s![..partners(row)]).sum()))
+                .sum::<f64>()
+        });
+    sums.iter().sum::<f64>() / (0..a.rows()).map(partners).sum::<usize>().max(1) as f64
 }
 
-fn check_equal(what: &str, first: usize, second: usize) -> Result<()> {
+pub(super) fn check_alike(a: &Dataset, b: &Dataset) -> Result<()> {
+    check_equal("columns", a.columns(), b.columns())?;
+    if a.units() != b.units() || a.schema.states != b.schema.states {
+        return Err(Error::Shape(
+            "cannot compare rows whose cells take different values; read both for one model".into(),
+        ));
+    }
+    Ok(())
+}
+
+pub(super) fn check_equal(what: &str, first: usize, second: usize) -> Result<()> {
     if first != second {
         return Err(Error::Shape(format!("cannot compare {first} {what} with {second}")));
     }
@@ -93,6 +141,7 @@ fn check_equal(what: &str, first: usize, second: usize) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::eval::flipped_share;
     use crate::testing::coins;
 
     fn rows(text: &str) -> Dataset {

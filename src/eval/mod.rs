@@ -2,6 +2,7 @@
 
 mod annealed;
 mod bounds;
+mod change;
 mod exact;
 mod ladder;
 mod metrics;
@@ -12,7 +13,8 @@ mod tests;
 mod walk;
 
 pub use annealed::{Annealed, Annealing, Estimate};
-pub use exact::{Enumeration, Evaluation, evaluate};
-pub use metrics::{adversarial_accuracy, energy_coefficient, flipped_share, reconstruction_error};
+pub use change::{Change, flipped_share};
+pub use exact::{Evaluation, evaluate};
+pub use metrics::{adversarial_accuracy, energy_coefficient};
 pub use resemblance::{Match, Resemblance};
-pub use rows::{RowScores, check_complete};
+pub use rows::RowScores;

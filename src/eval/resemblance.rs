@@ -1,18 +1,22 @@
 //! How much samples look like data.
 
+use std::ops::Range;
+
 use serde::Serialize;
 
 use super::{adversarial_accuracy, energy_coefficient};
-use crate::data::{Dataset, Schema};
+use crate::data::{Covariance, Dataset};
 use crate::error::Result;
-use crate::kernel::{BitMatrix, Isa};
+use crate::kernel::{Groups, share};
+use crate::unit::Scale;
 
 /// The rows of each set among which distances are measured.
 const ROWS: usize = 2000;
-/// The columns among which pairs are compared.
-const COLUMNS: usize = 2000;
+/// The units among which pairs are compared.
+const UNITS: usize = 2500;
 
-/// How samples compare with data. Values count as 0 and 1, whatever the units.
+/// How samples compare with data. Two values count as 0 and 1, each categorical state as a column of
+/// those, and measurements in standard deviations of the data.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Resemblance {
@@ -22,7 +26,8 @@ pub struct Resemblance {
     pub adversarial_accuracy: Option<f64>,
     /// The mean of each column.
     pub means: Match,
-    /// The covariance of each pair, among up to 2000 evenly spaced columns, if there are several.
+    /// The covariance of each pair, or connected correlation, if there are several columns. Past 2500
+    /// units it is among evenly spaced columns.
     pub pairs: Option<Match>,
 }
 
@@ -37,19 +42,37 @@ pub struct Match {
 }
 
 impl Resemblance {
+    /// The adversarial accuracy alone, which is much less work.
+    pub fn accuracy(data: &Dataset, samples: &Dataset) -> Option<f64> {
+        adversarial_accuracy(&plain(data).thinned(ROWS), &plain(samples).thinned(ROWS)).ok()
+    }
+
     /// # Errors
     ///
-    /// [`Error::Shape`](crate::Error::Shape) unless the two have the same number of columns.
+    /// [`Error::Shape`](crate::Error::Shape) unless the two have the same columns.
     pub fn new(data: &Dataset, samples: &Dataset) -> Result<Self> {
-        let [data, samples] = [data, samples]
-            .map(|set| Dataset::from_bits(set.plain_rows().into_owned(), Schema::default()));
+        let [data, samples] = [data, samples].map(plain);
         let (some_data, some_samples) = (data.thinned(ROWS), samples.thinned(ROWS));
+        let scale = data.matrix.values().map(|_| data.scale());
+        let factors = scale.as_ref().map_or_else(|| vec![1.0; data.width()], Scale::factors);
+        let means = |set: &Dataset| {
+            Vec::from_iter(
+                set.frequencies()
+                    .iter()
+                    .zip(&factors)
+                    .map(|(mean, &factor)| mean * f64::from(factor)),
+            )
+        };
         Ok(Self {
             energy_coefficient: energy_coefficient(&some_data, &some_samples)?,
             adversarial_accuracy: adversarial_accuracy(&some_data, &some_samples).ok(),
-            means: Match::new(&data.frequencies(), &samples.frequencies()),
-            pairs: (data.columns() > 1)
-                .then(|| Match::new(&covariances(&data.bits), &covariances(&samples.bits))),
+            means: Match::new(&means(&data), &means(&samples)),
+            pairs: (data.columns() > 1).then(|| {
+                Match::new(
+                    &covariances(&data, scale.as_ref()),
+                    &covariances(&samples, scale.as_ref()),
+                )
+            }),
         })
     }
 }
@@ -73,16 +96,20 @@ impl Match {
     }
 }
 
-fn covariances(bits: &BitMatrix) -> Vec<f64> {
-    let (isa, rows, count) = (Isa::new(), bits.rows() as f64, bits.columns().min(COLUMNS));
-    let columns =
-        bits.transpose(isa).select((0..count).map(|index| index * bits.columns() / count));
-    let on = Vec::from_iter(columns.counts().into_iter().map(|count| f64::from(count) / rows));
-    let with_earlier = |column: usize| {
-        let (differing, on) = (columns.distances(isa, 0..column, columns.row(column)), &on);
-        differing.into_iter().zip(on).map(move |(differing, other)| {
-            (on[column] + other - f64::from(differing) / rows) / 2.0 - on[column] * other
-        })
+fn plain(set: &Dataset) -> Dataset {
+    Dataset::from_matrix(set.plain_rows().into_owned(), set.schema.clone())
+}
+
+/// Those of each unit with the units of earlier columns, among evenly spaced columns.
+fn covariances(data: &Dataset, scale: Option<&Scale>) -> Vec<f64> {
+    let count = (data.columns() * UNITS / data.width()).clamp(2, data.columns());
+    let columns = (0..count).map(|index| data.schema.units_of(index * data.columns() / count));
+    let covariance =
+        Covariance::new(&data.matrix, scale, &Vec::from_iter(columns.clone().flatten()));
+    let groups = Groups::new(columns.map(|units| units.len()));
+    let with_earlier = |units: Range<usize>| {
+        Vec::from_iter(units.clone().flat_map(|unit| covariance.with(unit, 0..units.start)))
     };
-    (0..count).flat_map(with_earlier).collect()
+    share(groups.iter().collect(), data.rows() * groups.units() * groups.units(), with_earlier)
+        .concat()
 }

@@ -83,7 +83,7 @@ proptest! {
         for state in 0..32 {
             let given_rest = |unit: usize| -(truth.free_energy(state) - truth.free_energy(state ^ 1 << unit)).exp().ln_1p();
             prop_assert!((scores.free_energy[state] - truth.free_energy(state)).abs() < 1e-3);
-            prop_assert!((scores.pseudo_likelihood[state] - (0..5).map(given_rest).sum::<f64>()).abs() < 1e-3);
+            prop_assert!((scores.pseudo_likelihood.as_ref().unwrap()[state] - (0..5).map(given_rest).sum::<f64>()).abs() < 1e-3);
         }
     }
 }
@@ -94,9 +94,12 @@ fn a_rows_score_does_not_depend_on_its_company_and_a_stride_keeps_the_mean() {
     let data = Dataset::new(&coins(1, 1200 * 70, 0.3), 70).unwrap();
     let (all, last) =
         (model.score_rows(&data, 0).unwrap(), model.score_rows(&data.select(&[1199]), 0).unwrap());
-    assert!((all.pseudo_likelihood[1199] - last.pseudo_likelihood[0]).abs() < 1e-2);
+    assert!(
+        (all.pseudo_likelihood.as_ref().unwrap()[1199] - last.pseudo_likelihood.unwrap()[0]).abs()
+            < 1e-2
+    );
     let [whole, strided] = [all.pseudo_likelihood, model.pseudo_likelihoods(&data, 3)]
-        .map(|scores| data.mean_of(&scores));
+        .map(|scores| data.mean_of(&scores.unwrap()));
     assert!((strided / whole - 1.0).abs() < 0.03, "{strided} for {whole}");
 }
 

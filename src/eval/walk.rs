@@ -27,7 +27,7 @@ pub trait Walk<B: Backend>: Send + Sync {
 /// A step is a Gibbs sweep.
 impl<B: Backend> Walk<B> for Path<B> {
     fn log_z(&self) -> f64 {
-        self.log_z
+        Path::log_z(self)
     }
 
     fn travel(

@@ -17,6 +17,8 @@ pub struct Levels {
 }
 
 impl Levels {
+    /// The levels of a bit, which also leave a real number as it is.
+    pub const BIT: Self = Self { off: 0.0, on: 1.0 };
     /// What it costs to apply one unit's activation, in multiply-adds.
     pub(super) const COST: usize = 64;
 

@@ -23,6 +23,10 @@ impl BitMatrix {
         Self { columns, words: Vec::new() }
     }
 
+    pub fn zeros(rows: usize, columns: usize) -> Self {
+        Self { columns, words: vec![0; rows * columns.div_ceil(WIDTH)] }
+    }
+
     /// Whole rows of words, with their padding zero.
     pub fn from_words(columns: usize, words: Vec<u64>) -> Self {
         Self { columns, words }
@@ -74,20 +78,15 @@ impl BitMatrix {
         self.distances(Isa::new(), 0..self.rows(), &vec![0; self.words_per_row()])
     }
 
-    /// Joins each word with that of a matrix of the same shape. Padding must stay zero.
-    pub fn combine(&self, other: &Self, join: impl Fn(u64, u64) -> u64) -> Self {
-        let words = self.words.iter().zip(&other.words).map(|(&own, &other)| join(own, other));
-        Self::from_words(self.columns, words.collect())
-    }
-
     /// Makes room for more rows, if there is the memory.
     pub fn reserve(&mut self, what: &str, rows: usize) -> Result<()> {
         let words = rows * self.words_per_row();
         memory::reserve(what, &mut self.words, words)
     }
 
-    pub fn set_row(&mut self, row: usize, words: &[u64]) {
-        self.words[row * words.len()..][..words.len()].copy_from_slice(words);
+    pub fn set(&mut self, row: usize, column: usize, on: bool) {
+        let (place, bit) = (row * self.words_per_row() + column / WIDTH, column % WIDTH);
+        self.words[place] = self.words[place] & !(1 << bit) | u64::from(on) << bit;
     }
 
     /// Adds a row given as words.

@@ -1,86 +1,91 @@
-//! The free energy of two-valued states, and its gradient.
+//! The free energy of some states, and its gradient.
 
 use std::ops::Range;
 
 use fearless_simd::{dispatch, prelude::*};
-use ndarray::{Array1, Array2, Axis};
+use ndarray::{Array1, Array2, Axis, aview1, azip};
 
 use super::activation::marginalise;
-use super::lookup::{Lookups, Right};
+use super::lookup::Lookups;
+use super::product::{Left, Right};
 use super::tile::{self, Strip, Tile, WIDTH, share};
-use super::{BitMatrix, Isa, Levels, Projection};
+use super::{Kind, Levels, Matrix, Projection, normal};
 
-/// What the free energy of some states leaves behind for its gradient.
-#[derive(Debug)]
-pub struct Energy {
-    isa: Isa,
-    states: BitMatrix,
-    /// A state less its offset is `shift + span × bit`.
-    shift: Vec<f32>,
-    span: f32,
-    /// ∂F/∂x for each row's fields x, in the order of [`tile::regions`].
-    slopes: Vec<Tile>,
-}
-
-impl Energy {
-    /// The free energy of each row of `states`, as a column.
-    pub fn new(
-        projection: &Projection,
-        source_bias: &[f32],
-        target_offset: &[f32],
-        states: BitMatrix,
-    ) -> (Array2<f32>, Self) {
-        let (isa, shift, span) = (projection.isa, projection.shift(), projection.source.span());
-        let (rows, targets) = (states.rows(), target_offset.len());
-        let work = rows * targets * (states.columns() + Levels::COST);
-        let tiles = {
-            let fields = projection.fields(&states);
-            share(tile::regions(rows, targets), work, |region| {
-                let offsets = &target_offset[region.columns.clone()];
-                let mut tile = fields(region);
-                let sums = dispatch!(isa, simd => marginalise(simd, projection.target, offsets, &mut tile));
-                (tile, sums)
-            })
-        };
-
-        let mut energies = Vec::from_iter(
-            projection.bias_terms(source_bias, &states).into_iter().map(|term| -term),
-        );
-        for (tile, sums) in &tiles {
-            for (energy, &sum) in energies[tile.region.rows.clone()].iter_mut().zip(sums) {
-                *energy += f64::from(sum);
+impl Projection<'_> {
+    /// The free energy of each row of `states`.
+    pub fn free_energy(&self, biases: [&[f32]; 2], states: &Matrix) -> Vec<f32> {
+        let [source_bias, target_offset] = biases;
+        let normalisers = match &self.target_kind {
+            Kind::Two => return self.marginalised(biases, states).0,
+            Kind::OneHot(groups) => self.by_groups(states, groups).log_normalisers(),
+            Kind::Normal(precision) => {
+                let squares = |tile: &mut Tile| dispatch!(self.isa, simd => normal::half_squares(simd, precision, tile));
+                let widths: f64 = precision
+                    .iter()
+                    .map(|&p| (std::f64::consts::TAU / f64::from(p)).ln() / 2.0)
+                    .sum();
+                let mut sums = vec![widths; states.rows()];
+                self.add_by_tile(states, &mut sums, squares, drop);
+                sums
             }
-        }
-        let energies = Array1::from_iter(energies.into_iter().map(|energy| energy as f32));
-        let slopes = tiles.into_iter().map(|(tile, _)| tile).collect();
-        (energies.insert_axis(Axis(1)), Self { isa, states, shift, span, slopes })
+        };
+        // The offsets' term is linear in the fields, and so in the states.
+        let through = aview1(source_bias).to_owned() - self.weight.dot(&aview1(target_offset));
+        let constant = f64::from(aview1(target_offset).dot(&aview1(self.target_bias)));
+        let linear = self.bias_terms(through.as_slice().expect("new"), states);
+        linear
+            .iter()
+            .zip(normalisers)
+            .map(|(linear, log)| (constant - linear - log) as f32)
+            .collect()
     }
 
-    /// The gradient of the rows' free energies, summed with `weights`, with respect to the weight
-    /// and, as rows, the source and target biases.
-    pub fn gradient(&self, weights: &[f32]) -> [Array2<f32>; 3] {
-        let (isa, by_unit) = (self.isa, self.states.transpose(self.isa));
+    /// The sum of those with `weights`, where the target units are two-valued. Then its gradients with
+    /// respect to the weight and, as rows, the two biases and any precisions of the source units.
+    pub fn weighted_free_energy(
+        &self,
+        biases: [&[f32]; 2],
+        states: &Matrix,
+        weights: &[f32],
+    ) -> Vec<Array2<f32>> {
+        let (energies, slopes) = self.marginalised(biases, states);
+        let sum: f64 =
+            energies.iter().zip(weights).map(|(energy, weight)| f64::from(energy * weight)).sum();
+        let (isa, shift, span) = (self.isa, self.shift(states), self.levels_of(states).span());
+        let (by_unit, totals, squares) = match states {
+            Matrix::Bits(bits) => {
+                let turned = bits.transpose(isa);
+                (Left::Bits(Lookups::new(isa, &turned)), turned.dot(isa, weights).into(), None)
+            }
+            Matrix::Reals(values) => {
+                let [mut totals, mut squares] = [(); 2].map(|()| Array1::zeros(values.ncols()));
+                for (row, weight) in values.outer_iter().zip(weights) {
+                    azip!((total in &mut totals, square in &mut squares, v in row) {
+                        *total += weight * v;
+                        *square += weight * v * v / 2.0;
+                    });
+                }
+                (Left::Reals(values.t()), totals, self.source_precision.map(|_| squares))
+            }
+        };
         let total = weights.iter().copied().map(f64::from).sum::<f64>() as f32;
-        let on = by_unit.dot(isa, weights).into_iter().zip(&self.shift);
-        let source_bias =
-            Array1::from_iter(on.map(|(on, shift)| -(self.span * on + shift * total)));
+        let source_bias = totals * -span - &aview1(&shift) * total;
 
-        let targets = self.slopes.last().expect("there are rows").region.columns.end;
-        let (lookups, ones) = (Lookups::new(isa, &by_unit), vec![1.0; weights.len()]);
-        let tiles_down = self.slopes.len() / targets.div_ceil(WIDTH);
+        let (targets, ones) = (self.weight.ncols(), vec![1.0; weights.len()]);
+        let tiles_down = slopes.len() / targets.div_ceil(WIDTH);
         let (weight, totals) = tile::assemble_with(
-            [self.shift.len(), targets],
+            [shift.len(), targets],
             weights.len(),
             |region| {
-                let tiles = &self.slopes[region.columns.start / WIDTH * tiles_down..][..tiles_down];
+                let tiles = &slopes[region.columns.start / WIDTH * tiles_down..][..tiles_down];
                 let columns = region.columns.clone();
                 let (mut tile, totals) =
-                    lookups.multiply(isa, &ones, &WeightedSlopes { tiles, weights }, region);
+                    by_unit.multiply(isa, &ones, &WeightedSlopes { tiles, weights }, region);
                 dispatch!(isa, simd => {
-                    for (strip, &shift) in tile.strips.iter_mut().zip(&self.shift[tile.region.rows.clone()]) {
+                    for (strip, &shift) in tile.strips.iter_mut().zip(&shift[tile.region.rows.clone()]) {
                         let on = std::mem::replace(strip, Strip::ZERO);
                         strip.add_scaled(simd, shift, &totals);
-                        strip.add_scaled(simd, self.span, &on);
+                        strip.add_scaled(simd, span, &on);
                     }
                 });
                 (tile, (columns, totals))
@@ -90,9 +95,46 @@ impl Energy {
         for (columns, totals) in totals {
             target_bias[columns.clone()].copy_from_slice(&totals.0[..columns.len()]);
         }
-        let [source_bias, target_bias] =
-            [source_bias, target_bias.into()].map(|bias| bias.insert_axis(Axis(0)));
-        [weight, source_bias, target_bias]
+        let rows = [source_bias, target_bias.into()].into_iter().chain(squares);
+        let rows = rows.map(|row| row.insert_axis(Axis(0)));
+        [ndarray::array![[sum as f32]], weight].into_iter().chain(rows).collect()
+    }
+
+    /// The free energies, and ∂F/∂x for each row's fields x in the order of [`tile::regions`].
+    fn marginalised(
+        &self,
+        [source_bias, target_offset]: [&[f32]; 2],
+        states: &Matrix,
+    ) -> (Vec<f32>, Vec<Tile>) {
+        let mut energies = self.bias_terms(source_bias, states);
+        energies.iter_mut().for_each(|term| *term = -*term);
+        let terms = |tile: &mut Tile| {
+            let offsets = &target_offset[tile.region.columns.clone()];
+            dispatch!(self.isa, simd => marginalise(simd, self.target, offsets, tile))
+        };
+        let slopes = self.add_by_tile(states, &mut energies, terms, |slopes| slopes);
+        (energies.into_iter().map(|energy| energy as f32).collect(), slopes)
+    }
+
+    /// Adds each tile of fields' `terms` to its rows' sums, and gives what `keep` makes of the tiles.
+    fn add_by_tile<T: Send>(
+        &self,
+        states: &Matrix,
+        sums: &mut [f64],
+        terms: impl Fn(&mut Tile) -> Vec<f32> + Send + Sync,
+        keep: impl Fn(Tile) -> T + Send + Sync,
+    ) -> Vec<T> {
+        let (fields, rows, targets) = (self.fields(states), states.rows(), self.weight.ncols());
+        let work = rows * targets * (states.columns() + Levels::COST);
+        let parts = share(tile::regions(rows, targets), work, |region| {
+            let mut tile = fields(region);
+            (tile.region.rows.clone(), terms(&mut tile), keep(tile))
+        });
+        let add = |(rows, terms, kept): (Range<usize>, Vec<f32>, T)| {
+            sums[rows].iter_mut().zip(terms).for_each(|(sum, term)| *sum += f64::from(term));
+            kept
+        };
+        parts.into_iter().map(add).collect()
     }
 }
 

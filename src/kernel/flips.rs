@@ -7,7 +7,7 @@ use fearless_simd::{dispatch, f32x16, i32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::tile::{self, LANES, MAX_ROWS, Vector, share, spans};
-use super::{BitMatrix, Projection, math};
+use super::{BitMatrix, Groups, Matrix, Projection, log_sum_exp, math};
 
 /// Rows that share one pass over the factors.
 const BLOCK: usize = 8;
@@ -35,32 +35,66 @@ impl Projection<'_> {
                 })
             },
         );
-        let mut sums = Vec::with_capacity(states.rows());
+        self.sum_over_cells(states, sources, stride, |fields, row| {
+            let (chances, flips) = (self.chances(fields.iter().copied()), &flips);
+            move |unit| {
+                let (factors, linear) = &flips[unit][usize::from(states.get(row, unit))];
+                let gain =
+                    linear + dispatch!(self.isa, simd => log_product(simd, &chances, factors));
+                -gain.max(0.0) - f64::from((-gain.abs() as f32).exp().ln_1p())
+            }
+        })
+    }
+
+    /// The same for groups of one-hot units, each of which is emptied and then given every state.
+    pub fn pseudo_likelihood_of_groups(
+        &self,
+        source_bias: &[f32],
+        states: &BitMatrix,
+        groups: &Groups,
+        stride: usize,
+    ) -> Vec<f64> {
+        let factors = &Vec::from_iter(
+            self.weight.outer_iter().map(|weights| self.exps(weights.iter().copied())),
+        );
+        self.sum_over_cells(states, groups.count(), stride, |fields, row| {
+            move |group| {
+                let units = groups.get(group);
+                let own = units.clone().find(|&unit| states.get(row, unit)).unwrap_or(units.start);
+                let chances = self.chances(
+                    fields.iter().zip(self.weight.row(own)).map(|(field, own)| field - own),
+                );
+                let gains = Vec::from_iter(units.clone().map(|unit| {
+                    f64::from(source_bias[unit])
+                        + dispatch!(self.isa, simd => log_product(simd, &chances, &factors[unit]))
+                }));
+                gains[own - units.start] - log_sum_exp(gains.iter().copied())
+            }
+        })
+    }
+
+    /// Each row's sum over one cell in `stride`, where `scorer` takes its fields and scores a cell.
+    fn sum_over_cells<F: Fn(usize) -> f64>(
+        &self,
+        states: &BitMatrix,
+        cells: usize,
+        stride: usize,
+        scorer: impl Fn(Vec<f32>, usize) -> F + Send + Sync,
+    ) -> Vec<f64> {
+        let ((sources, targets), mut sums) = (self.weight.dim(), Vec::with_capacity(states.rows()));
         for part in spans(states.rows(), MAX_ROWS) {
-            let bits = states.select(part.clone());
+            let bits = Matrix::Bits(states.select(part.clone()));
             let fields = tile::assemble([part.len(), targets], sources, self.fields(&bits));
             let blocks =
                 share(spans(part.len(), BLOCK).collect(), part.len() * sources * targets, |rows| {
-                    let chances = Vec::from_iter(rows.clone().map(|row| {
-                        let odds = self
-                            .exps(fields.row(row).iter().map(|field| field * self.target.span()));
-                        Vec::from_iter(odds.iter().map(|odds| {
-                            [
-                                odds.map(|odds| 1.0 / (1.0 + odds)),
-                                odds.map(|odds| odds / (1.0 + odds)),
-                            ]
-                        }))
-                    }));
+                    let scorers = Vec::from_iter(
+                        rows.clone().map(|row| scorer(fields.row(row).to_vec(), part.start + row)),
+                    );
                     let mut sums = vec![0.0; rows.len()];
-                    for unit in
-                        ((part.start + rows.start) / BLOCK % stride..sources).step_by(stride)
+                    for cell in ((part.start + rows.start) / BLOCK % stride..cells).step_by(stride)
                     {
-                        for ((row, chances), sum) in rows.clone().zip(&chances).zip(&mut sums) {
-                            let (factors, linear) = &flips[unit][usize::from(bits.get(row, unit))];
-                            let gain = linear
-                                + dispatch!(self.isa, simd => log_product(simd, chances, factors));
-                            *sum -= stride as f64
-                                * (gain.max(0.0) + f64::from((-gain.abs() as f32).exp().ln_1p()));
+                        for (score, sum) in scorers.iter().zip(&mut sums) {
+                            *sum += stride as f64 * score(cell);
                         }
                     }
                     sums
@@ -68,6 +102,14 @@ impl Projection<'_> {
             sums.extend(blocks.concat());
         }
         sums
+    }
+
+    /// The probabilities that units with these fields are off and on.
+    fn chances(&self, fields: impl ExactSizeIterator<Item = f32>) -> Vec<[Vector; 2]> {
+        let both = |odds: Vector| {
+            [odds.map(|odds| 1.0 / (1.0 + odds)), odds.map(|odds| odds / (1.0 + odds))]
+        };
+        self.exps(fields.map(|field| field * self.target.span())).into_iter().map(both).collect()
     }
 
     /// The exponentials, padded with ones.

@@ -4,56 +4,87 @@ use std::ops::Range;
 
 use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array2, ArrayView2, aview1};
 
 use super::coarse::Coarse;
 use super::draw::draw_tile;
-use super::lookup::{Lookups, Right};
+use super::product::Left;
 use super::tile::{self, Region, Strip, Tile, WIDTH, share};
-use super::{BitMatrix, Isa, Levels, activation};
+use super::{BitMatrix, Groups, Isa, Kind, Levels, Matrix, activation, normal, one_hot};
 use crate::rng::Key;
 
 /// The fields `(states − source_offset) × weight + target_bias` of a single model.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Projection<'a> {
     pub isa: Isa,
     /// `[source, target]`, in any layout.
     pub weight: ArrayView2<'a, f32>,
     pub source_offset: &'a [f32],
     pub target_bias: &'a [f32],
+    /// What a bit stands for, in states that are bits.
     pub source: Levels,
     pub target: Levels,
-}
-
-impl Right for ArrayView2<'_, f32> {
-    #[inline(always)]
-    fn read<S: Simd>(&self, simd: S, first: usize, columns: Range<usize>, strips: &mut [Strip]) {
-        tile::read(simd, self.view(), first, columns, strips);
-    }
+    /// Those of the source units, if they are Gaussian.
+    pub source_precision: Option<&'a [f32]>,
+    pub target_kind: Kind<&'a [f32]>,
 }
 
 impl Projection<'_> {
     /// The target layer's means, given each row of `states`.
-    pub fn means(&self, states: &BitMatrix) -> Array2<f32> {
+    pub fn means(&self, states: &Matrix) -> Array2<f32> {
+        match &self.target_kind {
+            Kind::Two => self.assemble(states, |tile| {
+                dispatch!(self.isa, simd => activation::means(simd, self.target, tile));
+            }),
+            Kind::OneHot(groups) => self.by_groups(states, groups).means(),
+            Kind::Normal(precision) => self.assemble(states, |tile| {
+                dispatch!(self.isa, simd => normal::means(simd, precision, tile));
+            }),
+        }
+    }
+
+    /// A draw of the target layer, given each row of `states`, with the energy times β.
+    pub fn draw(&self, states: &Matrix, beta: f32, key: Key) -> Matrix {
+        match &self.target_kind {
+            Kind::Two => {
+                let tempered = Self { target: self.target.tempered(beta), ..self.clone() };
+                Matrix::Bits(
+                    tempered.adjust_and_draw(states.rows(), key, self.fields(states), |_| ()).0,
+                )
+            }
+            Kind::OneHot(groups) => Matrix::Bits(self.by_groups(states, groups).draw(beta, key)),
+            Kind::Normal(precision) => {
+                let draw = |tile: &mut Tile| dispatch!(self.isa, simd => normal::draw(simd, precision, beta, key, tile));
+                Matrix::Reals(self.assemble(states, draw).into_shared())
+            }
+        }
+    }
+
+    /// The fields, as `finish` leaves each tile.
+    fn assemble(&self, states: &Matrix, finish: impl Fn(&mut Tile) + Send + Sync) -> Array2<f32> {
         let (fields, (sources, targets)) = (self.fields(states), self.weight.dim());
         tile::assemble([states.rows(), targets], sources + Levels::COST, |region| {
             let mut tile = fields(region);
-            dispatch!(self.isa, simd => activation::means(simd, self.target, &mut tile));
+            finish(&mut tile);
             tile
         })
     }
 
-    /// A draw of the target layer, given each row of `states`.
-    pub fn draw(&self, states: &BitMatrix, key: Key) -> BitMatrix {
-        self.adjust_and_draw(states.rows(), key, self.fields(states), |_| ()).0
+    pub(super) fn by_groups<'b>(
+        &'b self,
+        states: &'b Matrix,
+        groups: &'b Groups,
+    ) -> one_hot::Fields<'b, impl Fn(Region) -> Tile + Send + Sync> {
+        let (rows, depth) = (states.rows(), states.columns());
+        one_hot::Fields { isa: self.isa, groups, rows, depth, tile: self.fields(states) }
     }
 
-    /// A draw with the energy times `to` and the biases `base` added, and how much each row's free
+    /// A draw of two-valued units with the energy times `to` and the biases `base` added, and how much each row's free
     /// energy falls on the way there from `from`.
     pub fn anneal(
         &self,
         [source_bias, target_offset, base]: [&[f32]; 3],
-        states: &BitMatrix,
+        states: &Matrix,
         [from, to]: [f32; 2],
         key: Key,
     ) -> (BitMatrix, Vec<f64>) {
@@ -70,15 +101,27 @@ impl Projection<'_> {
         (drawn, gains)
     }
 
-    /// `(states − source_offset) · source_bias` for each row.
-    pub(super) fn bias_terms(&self, source_bias: &[f32], states: &BitMatrix) -> Vec<f64> {
-        let all_off: f64 =
-            self.shift().iter().zip(source_bias).map(|(shift, bias)| f64::from(shift * bias)).sum();
-        states
-            .dot(self.isa, source_bias)
-            .iter()
-            .map(|on| all_off + f64::from(self.source.span() * on))
-            .collect()
+    /// What the source layer alone takes from each row's energy: `(states − source_offset) ·
+    /// source_bias`, less ½ p v² for Gaussian units.
+    pub(super) fn bias_terms(&self, source_bias: &[f32], states: &Matrix) -> Vec<f64> {
+        let shift = self.shift(states);
+        let constant: f64 =
+            shift.iter().zip(source_bias).map(|(shift, bias)| f64::from(shift * bias)).sum();
+        let terms = match states {
+            Matrix::Bits(bits) => bits.dot(self.isa, source_bias),
+            Matrix::Reals(values) => {
+                let (bias, mut pulls) = (aview1(source_bias), aview1(source_bias).to_owned());
+                let term = |row: ndarray::ArrayView1<f32>| {
+                    if let Some(precision) = self.source_precision {
+                        ndarray::azip!((pull in &mut pulls, a in bias, p in precision, v in row) *pull = a - 0.5 * p * v);
+                    }
+                    row.dot(&pulls)
+                };
+                values.outer_iter().map(term).collect()
+            }
+        };
+        let span = self.levels_of(states).span();
+        terms.iter().map(|term| constant + f64::from(span * term)).collect()
     }
 
     /// A draw given `rows` rows of `mean + z × root`, where z is standard normal and named by `noise`.
@@ -142,17 +185,22 @@ impl Projection<'_> {
         (BitMatrix::from_words(targets, words), findings)
     }
 
-    /// What a source unit that is off differs from its offset by.
-    pub(super) fn shift(&self) -> Vec<f32> {
-        self.source_offset.iter().map(|offset| self.source.off - offset).collect()
+    pub(super) fn levels_of(&self, states: &Matrix) -> Levels {
+        if states.bits().is_some() { self.source } else { Levels::BIT }
+    }
+
+    /// What a source unit whose entry is zero differs from its offset by.
+    pub(super) fn shift(&self, states: &Matrix) -> Vec<f32> {
+        let off = self.levels_of(states).off;
+        self.source_offset.iter().map(|offset| off - offset).collect()
     }
 
     /// A function from a region to the fields there.
-    pub(super) fn fields(&self, states: &BitMatrix) -> impl Fn(Region) -> Tile + Send + Sync {
-        let (lookups, shift) = (Lookups::new(self.isa, states), self.shift());
+    pub(super) fn fields(&self, states: &Matrix) -> impl Fn(Region) -> Tile + Send + Sync {
+        let (left, shift) = (Left::new(self.isa, states), self.shift(states));
         move |region| {
-            let (mut tile, all_off) = lookups.multiply(self.isa, &shift, &self.weight, region);
-            self.complete(self.source.span(), all_off, &mut tile);
+            let (mut tile, all_off) = left.multiply(self.isa, &shift, &self.weight, region);
+            self.complete(self.levels_of(states).span(), all_off, &mut tile);
             tile
         }
     }

@@ -4,12 +4,10 @@
 //! are few, their rows are added one by one. Where they are many, a table first holds the sum for
 //! every pattern of each group of four or five bits, and one addition then serves a whole group.
 
-use std::ops::Range;
-
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::tile::{LANES, MAX_ROWS, Region, Strip, Tile, Vector, WIDTH, spans};
+use super::tile::{LANES, MAX_ROWS, Strip, Tile, Vector, WIDTH};
 use super::{BitMatrix, Isa};
 
 /// A table covers half a word and half a strip, so that it stays in the first-level cache.
@@ -27,7 +25,7 @@ const TABLE_COST: usize = 4000;
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Entry([Vector; HALF / LANES]);
+pub struct Entry([Vector; HALF / LANES]);
 
 /// A left operand, ready to multiply any number of tiles.
 pub struct Lookups {
@@ -37,12 +35,6 @@ pub struct Lookups {
     /// and not by the tile, whose height depends on the number of threads.
     tabulated: Vec<bool>,
     rows: usize,
-}
-
-/// The right operand of a product.
-pub trait Right {
-    /// Copies up to 64 rows of the given columns, starting from `first`, a multiple of 64.
-    fn read<S: Simd>(&self, simd: S, first: usize, columns: Range<usize>, strips: &mut [Strip]);
 }
 
 impl Lookups {
@@ -58,41 +50,26 @@ impl Lookups {
         Self { words, tabulated, rows }
     }
 
-    /// One tile of `bits × right`, and the same columns of the single row `dense × right`.
-    pub fn multiply(
+    /// Adds the product of one word of each row with those 64 `rows` of the right operand.
+    pub fn add(
         &self,
         isa: Isa,
-        dense: &[f32],
-        right: &impl Right,
-        region: Region,
-    ) -> (Tile, Strip) {
-        let (mut tile, mut dense_product) = (Tile::zeros(region), Strip::ZERO);
-        let Tile { region, strips } = &mut tile;
-        let (mut rows, mut table) = ([Strip::ZERO; WIDTH], None);
-        let blocks = self.rows.div_ceil(MAX_ROWS);
-        for (word, span) in spans(dense.len(), WIDTH).enumerate() {
-            dispatch!(isa, simd => {
-                right.read(simd, span.start, region.columns.clone(), &mut rows[..span.len()]);
-                let mut sum = Strip::ZERO;
-                for (row, &weight) in rows.iter().zip(&dense[span]) {
-                    sum.add_scaled(simd, weight, row);
-                }
-                dense_product.add_scaled(simd, 1.0, &sum);
-            });
-            let words = &self.words[word * self.rows..][region.rows.clone()];
-            if self.tabulated[word * blocks + region.rows.start / MAX_ROWS] {
-                let table = table.get_or_insert([Entry(Default::default()); ENTRIES]);
-                for first in (0..region.vectors()).step_by(HALF / LANES) {
-                    for half in 0..2 {
-                        dispatch!(isa, simd => tabulate(simd, &rows[half * HALF..], first, table));
-                        dispatch!(isa, simd => add_entries(simd, table, words, half, first, strips));
-                    }
-                }
-            } else {
-                dispatch!(isa, simd => add_rows(simd, &rows, words, strips));
+        word: usize,
+        rows: &[Strip; WIDTH],
+        table: &mut Option<[Entry; ENTRIES]>,
+        Tile { region, strips }: &mut Tile,
+    ) {
+        let words = &self.words[word * self.rows..][region.rows.clone()];
+        if !self.tabulated[word * self.rows.div_ceil(MAX_ROWS) + region.rows.start / MAX_ROWS] {
+            return dispatch!(isa, simd => add_rows(simd, rows, words, strips));
+        }
+        let table = table.get_or_insert_with(|| [Entry(Default::default()); ENTRIES]);
+        for first in (0..region.vectors()).step_by(HALF / LANES) {
+            for half in 0..2 {
+                dispatch!(isa, simd => tabulate(simd, &rows[half * HALF..], first, table));
+                dispatch!(isa, simd => add_entries(simd, table, words, half, first, strips));
             }
         }
-        (tile, dense_product)
     }
 }
 

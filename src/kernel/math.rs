@@ -91,6 +91,12 @@ pub fn normal_quantile<S: Simd>(p: f32x16<S>) -> f32x16<S> {
     polynomial((-log2(tail)).sqrt() - 3.0, QUANTILE).copysign(p - 0.5)
 }
 
+/// ln Σ exp x of single values, without overflow.
+pub fn log_sum_exp(values: impl Iterator<Item = f64> + Clone) -> f64 {
+    let largest = values.clone().fold(f64::NEG_INFINITY, f64::max);
+    largest + values.map(|value| (value - largest).exp()).sum::<f64>().ln()
+}
+
 #[cfg(test)]
 mod tests {
     use fearless_simd::dispatch;

@@ -10,19 +10,26 @@ mod coarse;
 mod draw;
 mod energy;
 mod flips;
+mod kind;
 mod layer;
 mod lookup;
 mod math;
+mod matrix;
+mod normal;
+mod one_hot;
+mod product;
 mod random;
 mod small;
 mod tile;
 
 pub use activation::Levels;
 pub use bits::BitMatrix;
-pub use energy::Energy;
 /// An instruction set that this processor is known to have.
 pub use fearless_simd::Level as Isa;
+pub use kind::{Groups, Kind};
 pub use layer::Projection;
+pub use math::log_sum_exp;
+pub use matrix::Matrix;
 pub use random::Distribution;
 pub use small::SmallModels;
 pub use tile::{ROW_STEP, share, spans};

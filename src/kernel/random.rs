@@ -88,6 +88,27 @@ impl Distribution {
     pub(super) fn rows(self, isa: Isa, key: Key, rows: Range<usize>, columns: usize) -> Vec<f32> {
         dispatch!(isa, simd => draw(simd, self, key, rows, columns))
     }
+
+    /// Replaces `draws` by those rows of one band, laid end to end.
+    #[inline(always)]
+    pub(super) fn band<S: Simd>(
+        self,
+        simd: S,
+        uniforms: Uniforms,
+        rows: Range<usize>,
+        width: usize,
+        draws: &mut Vec<Vector>,
+    ) {
+        draws.clear();
+        for burst in bursts(rows, width) {
+            draws.extend(uniforms.whole(simd, burst));
+        }
+        if let Self::Normal = self {
+            for values in draws {
+                math::normal_quantile(f32x16::load_array_ref(simd, values)).store_array(values);
+            }
+        }
+    }
 }
 
 /// The bursts that cover some rows of a band, starting at a multiple of [`ROW_STEP`].
@@ -105,15 +126,7 @@ fn draw<S: Simd>(
 ) -> Vec<f32> {
     let (mut matrix, mut draws) = (vec![0.0; rows.len() * columns], Vec::new());
     for (band, span) in spans(columns, WIDTH).enumerate() {
-        draws.clear();
-        for burst in bursts(rows.clone(), span.len()) {
-            draws.extend(Uniforms { key, band }.whole(simd, burst));
-        }
-        if let Distribution::Normal = distribution {
-            for values in &mut draws {
-                math::normal_quantile(f32x16::load_array_ref(simd, values)).store_array(values);
-            }
-        }
+        distribution.band(simd, Uniforms { key, band }, rows.clone(), span.len(), &mut draws);
         for (row, draws) in matrix.chunks_mut(columns).zip(draws.as_flattened().chunks(span.len()))
         {
             row[span.clone()].copy_from_slice(draws);

@@ -165,14 +165,14 @@ pub fn spans(length: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// Tall tiles reuse their tables more, so rows are divided only as far as the threads need.
-fn tile_height(rows: usize, columns: usize) -> usize {
+pub fn height(rows: usize, columns: usize) -> usize {
     let for_threads = rayon::current_num_threads().div_ceil(columns.div_ceil(WIDTH));
     rows.div_ceil(for_threads).next_power_of_two().clamp(ROW_STEP, MAX_ROWS)
 }
 
 /// The regions of a matrix, from top to bottom and then from left to right.
 pub fn regions(rows: usize, columns: usize) -> Vec<Region> {
-    let height = tile_height(rows, columns);
+    let height = height(rows, columns);
     let down = |columns: Range<usize>| {
         spans(rows, height).map(move |rows| Region { rows, columns: columns.clone() })
     };
@@ -187,7 +187,7 @@ pub fn assemble_with<U: Send>(
 ) -> (Array2<f32>, Vec<U>) {
     // Zeroing it first would be a pass over memory on one thread.
     let mut out = Array2::uninit((rows, columns));
-    let (height, regions) = (tile_height(rows, columns), regions(rows, columns));
+    let (height, regions) = (height(rows, columns), regions(rows, columns));
     let mut bands: Vec<_> = out.axis_chunks_iter_mut(Axis(1), WIDTH).collect();
     let views: Vec<_> =
         bands.iter_mut().flat_map(|band| band.axis_chunks_iter_mut(Axis(0), height)).collect();

@@ -39,9 +39,12 @@ impl<B: Backend> Rbm<B> {
             let metadata =
                 [("units".into(), settings::name(self.units())), ("schema".into(), schema)];
             let sweeps = self.sweeps.map(|sweeps| ("sweeps".into(), sweeps.to_string()));
-            let mut bytes =
-                safetensors::serialize(views, Some(metadata.into_iter().chain(sweeps).collect()))
-                    .map_err(io::Error::other)?;
+            let langevin = self.langevin.map(|time| ("langevin".into(), time.to_string()));
+            let mut bytes = safetensors::serialize(
+                views,
+                Some(metadata.into_iter().chain(sweeps).chain(langevin).collect()),
+            )
+            .map_err(io::Error::other)?;
             // The library writes metadata in a random order. Sorted, equal models give equal files.
             let mut header =
                 serde_json::Deserializer::from_slice(&bytes[8..]).into_iter::<serde_json::Value>();
@@ -65,8 +68,9 @@ fn parse<B: Backend>(bytes: &[u8], device: &B::Device) -> Result<Parameters<B>, 
     let file = SafeTensors::deserialize(bytes).map_err(damaged)?;
     let entry = |name: &str| header.metadata().as_ref()?.get(name);
     let units = match entry("units") {
-        Some(name) => Units::from_str(name, true)
-            .map_err(|_| format!("units are {name:?}, not binary or spin"))?,
+        Some(name) => Units::from_str(name, true).map_err(|_| {
+            format!("units are {name:?}, not binary, spin, categorical or gaussian")
+        })?,
         None => Units::Binary,
     };
     let schema = entry("schema").map(|text| serde_json::from_str(text)).transpose();
@@ -81,6 +85,7 @@ fn parse<B: Backend>(bytes: &[u8], device: &B::Device) -> Result<Parameters<B>, 
     Ok(Parameters {
         visible_bias: bias("visible_bias")?,
         hidden_bias: Some(bias("hidden_bias")?),
+        variance: tensor(&file, "variance", device)?,
         data_mean: tensor(&file, "data_mean", device)?,
         covariance_root: tensor(&file, "covariance_root", device)?,
         chains: tensor(&file, "chains", device)?,
@@ -88,6 +93,9 @@ fn parse<B: Backend>(bytes: &[u8], device: &B::Device) -> Result<Parameters<B>, 
             .map(|text| {
                 text.parse().map_err(|_| format!("sweeps are {text:?}, not a whole number"))
             })
+            .transpose()?,
+        langevin: entry("langevin")
+            .map(|text| text.parse().map_err(|_| format!("langevin is {text:?}, not a number")))
             .transpose()?,
         schema: schema.unwrap_or_default(),
         ..Parameters::new(units, weight)

@@ -1,5 +1,6 @@
 //! The model: its parameters, free energy and conditionals.
 
+mod enumeration;
 mod export;
 mod parameters;
 mod phase;
@@ -7,8 +8,11 @@ mod single;
 mod stack;
 #[cfg(test)]
 mod tests;
+mod weights;
 
+pub use enumeration::Enumeration;
 pub use parameters::Parameters;
 pub use phase::{Layer, Phase, loss};
 pub use single::Rbm;
 pub use stack::Stack;
+pub use weights::{by_probability, effective_size};

@@ -5,13 +5,15 @@ use burn::prelude::{Backend, Tensor};
 use crate::backend::download;
 use crate::data::Schema;
 use crate::error::{Error, Result, check_layers};
-use crate::kernel::{BitMatrix, Isa};
-use crate::unit::Units;
+use crate::unit::{Units, Visible};
 
 /// Everything that makes an [`Rbm`](super::Rbm), as plain tensors.
+///
+/// A categorical column has a visible unit for each of its [states](Schema::states). A Gaussian
+/// model's tensors are those of the [standardised](Schema::scale) data.
 #[derive(Clone, Debug)]
 pub struct Parameters<B: Backend> {
-    /// The values that the units of both layers take.
+    /// The values that the units take.
     pub units: Units,
     /// W, `[visible, hidden]`.
     pub weight: Tensor<B, 2>,
@@ -19,7 +21,9 @@ pub struct Parameters<B: Backend> {
     pub visible_bias: Tensor<B, 1>,
     /// b, `[hidden]`. A model without it learns none.
     pub hidden_bias: Option<Tensor<B, 1>>,
-    /// μ, `[visible]`.
+    /// σ², `[visible]`, which Gaussian units need.
+    pub variance: Option<Tensor<B, 1>>,
+    /// μ, `[visible]`. It is zero for Gaussian units.
     pub visible_offset: Tensor<B, 1>,
     /// λ, `[hidden]`.
     pub hidden_offset: Tensor<B, 1>,
@@ -31,12 +35,14 @@ pub struct Parameters<B: Backend> {
     pub chains: Option<Tensor<B, 2>>,
     /// The sweeps that samples take by default, for a model that learned from short chains alone.
     pub sweeps: Option<usize>,
+    /// The [Langevin time](crate::Sampling::langevin) of those sweeps.
+    pub langevin: Option<f64>,
     /// The training data's column names, coding and image shape.
     pub schema: Schema,
 }
 
 impl<B: Backend> Parameters<B> {
-    /// These weights with zero biases and offsets.
+    /// These weights with zero biases and offsets, and any variances one.
     pub fn new(units: Units, weight: Tensor<B, 2>) -> Self {
         let [visible, hidden] = weight.dims().map(|size| Tensor::zeros([size], &weight.device()));
         Self {
@@ -44,12 +50,14 @@ impl<B: Backend> Parameters<B> {
             weight,
             visible_bias: visible.clone(),
             hidden_bias: Some(hidden.clone()),
+            variance: (units == Units::Gaussian).then(|| visible.ones_like()),
             visible_offset: visible,
             hidden_offset: hidden,
             data_mean: None,
             covariance_root: None,
             chains: None,
             sweeps: None,
+            langevin: None,
             schema: Schema::default(),
         }
     }
@@ -83,6 +91,7 @@ impl<B: Backend> Parameters<B> {
             entry("weight", Some(&self.weight)),
             entry("visible_bias", Some(&self.visible_bias)),
             entry("hidden_bias", self.hidden_bias.as_ref()),
+            entry("variance", self.variance.as_ref()),
             entry("visible_offset", Some(&self.visible_offset)),
             entry("hidden_offset", Some(&self.hidden_offset)),
             entry("data_mean", self.data_mean.as_ref()),
@@ -92,9 +101,11 @@ impl<B: Backend> Parameters<B> {
         entries.into_iter().flatten().collect()
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    /// The visible layer, if the parts make a model.
+    pub(super) fn check(&self) -> Result<Visible> {
         let [visible, hidden] = self.weight.dims();
         check_layers(visible, hidden)?;
+        let layer = self.schema.visible(self.units, visible)?;
         let refuse = |problem: String| Err(Error::Shape(problem));
         for (name, shape, values) in self.tensors() {
             let width =
@@ -107,15 +118,26 @@ impl<B: Backend> Parameters<B> {
                 ));
             } else if !values.iter().all(|value| value.is_finite()) {
                 return refuse(format!("{name} has values that are not finite"));
-            } else if name == "chains"
-                && BitMatrix::pack(Isa::new(), &values, visible, self.units.levels()).is_none()
-            {
+            } else if name == "chains" && !layer.takes(&values, visible) {
                 return refuse("chains has values that the units do not take".into());
+            } else if name == "variance"
+                && !values.iter().all(|value| (1e-30..1e30).contains(value))
+            {
+                return refuse("variance has values that are not between 1e-30 and 1e30".into());
+            } else if name == "visible_offset"
+                && layer.scale().is_some()
+                && values.iter().any(|&value| value != 0.0)
+            {
+                return refuse(
+                    "Gaussian units have the schema's scale in place of a visible offset".into(),
+                );
             }
         }
         if self.covariance_root.is_some() && self.data_mean.is_none() {
             return refuse("covariance_root needs data_mean beside it".into());
+        } else if self.variance.is_some() != layer.scale().is_some() {
+            return refuse("Gaussian units, and no others, need a variance".into());
         }
-        self.schema.check(visible)
+        Ok(layer)
     }
 }

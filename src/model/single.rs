@@ -1,5 +1,6 @@
 //! One model, seen as matrices.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use burn::module::{Module, Param};
@@ -7,21 +8,23 @@ use burn::prelude::{Backend, Tensor};
 
 use super::stack::{Stack, parameter};
 use super::{Parameters, Phase};
-use crate::backend::{Gaussian, Link, States, ops};
+use crate::backend::{Gaussian, Link, States, ops, upload};
 use crate::data::{Dataset, Loaded, Reading, Schema, Template};
 use crate::error::{DATA_LIMIT, Error, Result, check_size};
 use crate::kernel::spans;
 use crate::memory;
-use crate::unit::Units;
+use crate::unit::{Scale, Units};
 
 /// A Restricted Boltzmann Machine, with energy
 ///
 /// E(v, h) = −aᵀ(v − μ) − bᵀ(h − λ) − (v − μ)ᵀ W (h − λ).
 ///
-/// It is a Burn module on any backend. On an autodiff backend, [`loss`](Self::loss) gives the
-/// gradients of W, a and b to any of Burn's optimizers.
+/// For Gaussian units the terms in v are ½ |(v − a) / σ|² − (v / σ²)ᵀ W (h − λ), of the standardised data.
 ///
-/// States are `[rows, units]`, in the model's [`Units`]. Methods that take them return
+/// It is a Burn module on any backend. On an autodiff backend, [`loss`](Self::loss) gives the
+/// gradients of W, a, b and ln σ² to any of Burn's optimizers.
+///
+/// States are `[rows, units]`, as [`Dataset::to_tensor`] gives them. Methods that take them return
 /// [`Error::Shape`] if there are no rows or the width is wrong.
 #[derive(Module, Debug)]
 pub struct Rbm<B: Backend> {
@@ -32,6 +35,8 @@ pub struct Rbm<B: Backend> {
     #[module(skip)]
     pub(crate) sweeps: Option<usize>,
     #[module(skip)]
+    pub(crate) langevin: Option<f64>,
+    #[module(skip)]
     schema: Schema,
 }
 
@@ -40,19 +45,21 @@ impl<B: Backend> Rbm<B> {
     ///
     /// [`Error::Shape`] if the tensors do not fit each other, or are not finite.
     pub fn new(parameters: Parameters<B>) -> Result<Self> {
-        parameters.check()?;
+        let layer = parameters.check()?;
+        let mean_variance = parameters.variance.clone().map(Tensor::mean);
+        let hidden_bias =
+            parameters.hidden_bias.map(|bias| mean_variance.into_iter().fold(bias, Tensor::mul));
         let stack = Stack::new(
-            parameters.units,
-            leaf(parameters.weight),
-            leaf(parameters.visible_bias),
-            parameters.hidden_bias.map(leaf),
+            layer,
+            [leaf(parameters.weight), leaf(parameters.visible_bias)],
+            [hidden_bias, parameters.variance.map(Tensor::log)].map(|row| row.map(leaf)),
             [parameters.visible_offset, parameters.hidden_offset].map(leaf),
         );
         Ok(Self::from_stack(
             stack,
             parameters.data_mean.map(leaf),
             [parameters.covariance_root, parameters.chains].map(|tensor| tensor.map(leaf)),
-            parameters.sweeps,
+            (parameters.sweeps, parameters.langevin),
             parameters.schema,
         ))
     }
@@ -62,7 +69,7 @@ impl<B: Backend> Rbm<B> {
         stack: Stack<B>,
         data_mean: Option<Tensor<B, 3>>,
         [covariance_root, chains]: [Option<Tensor<B, 3>>; 2],
-        sweeps: Option<usize>,
+        (sweeps, langevin): (Option<usize>, Option<f64>),
         schema: Schema,
     ) -> Self {
         let constant = |tensor| parameter(tensor, false);
@@ -72,6 +79,7 @@ impl<B: Backend> Rbm<B> {
             covariance_root: covariance_root.map(constant),
             chains: chains.map(constant),
             sweeps,
+            langevin,
             schema,
         }
     }
@@ -83,13 +91,19 @@ impl<B: Backend> Rbm<B> {
             units: self.units(),
             weight: self.stack.weight.val().squeeze_dim(0),
             visible_bias: vector(&self.stack.visible_bias),
-            hidden_bias: self.stack.hidden_bias.as_ref().map(vector),
+            hidden_bias: self
+                .stack
+                .hidden_bias
+                .as_ref()
+                .map(|_| self.stack.upward().target.bias.flatten(0, 2)),
+            variance: self.stack.log_variance.as_ref().map(|logs| vector(logs).exp()),
             visible_offset: vector(&self.stack.visible_offset),
             hidden_offset: vector(&self.stack.hidden_offset),
             data_mean: self.data_mean.as_ref().map(vector),
             covariance_root: self.covariance_root.as_ref().map(|root| root.val().squeeze_dim(0)),
             chains: self.chains.as_ref().map(|chains| chains.val().squeeze_dim(0)),
             sweeps: self.sweeps,
+            langevin: self.langevin,
             schema: self.schema.clone(),
         }
     }
@@ -100,12 +114,17 @@ impl<B: Backend> Rbm<B> {
 
     /// The values that the units take.
     pub fn units(&self) -> Units {
-        self.stack.units
+        self.stack.visible.units()
     }
 
     /// The number of visible units.
     pub fn visible(&self) -> usize {
         self.stack.dims()[1]
+    }
+
+    /// The number of columns in its data. Only categorical columns have several units.
+    pub fn columns(&self) -> usize {
+        self.schema.columns(self.visible())
     }
 
     /// The number of hidden units.
@@ -129,9 +148,16 @@ impl<B: Backend> Rbm<B> {
     ///
     /// As for [`Reading::read`], and if the data lacks one of the model's columns.
     pub fn read(&self, source: impl AsRef<Path>, reading: &Reading) -> Result<Loaded> {
-        let template =
-            Template { columns: self.visible(), schema: &self.schema, owner: "the model" };
-        reading.read_like(source.as_ref(), Some(template))
+        reading.read_like(source.as_ref(), self.template())
+    }
+
+    pub(crate) fn template(&self) -> Template<'_> {
+        Template {
+            columns: self.columns(),
+            units: self.units(),
+            schema: &self.schema,
+            owner: "the model",
+        }
     }
 
     /// The probability that each hidden unit is on, given each row, as data for another model. It is
@@ -141,7 +167,7 @@ impl<B: Backend> Rbm<B> {
     ///
     /// [`Error::Shape`] if the data does not fit the model or has missing cells.
     pub fn transform(&self, data: &Dataset) -> Result<Dataset> {
-        self.check_columns(data)?;
+        let data = &*self.matched(data)?;
         if data.missing.is_some() {
             return Err(Error::Shape("the data has missing cells; impute them first".into()));
         }
@@ -150,8 +176,9 @@ impl<B: Backend> Rbm<B> {
         check_size("the activations", &[data.rows(), hidden], DATA_LIMIT)?;
         memory::reserve("the activations", &mut probabilities, data.rows() * hidden)?;
         for rows in spans(data.rows(), self.block()) {
-            let means = ops()
-                .download(ops().means(&upward, &data.means(rows, self.units(), &self.device())));
+            let means = ops().download(
+                ops().means(&upward, &data.means(rows, &self.stack.visible, &self.device())),
+            );
             probabilities.extend(means.iter().map(|&mean| self.units().probability(mean)));
         }
         Ok(Dataset {
@@ -167,13 +194,14 @@ impl<B: Backend> Rbm<B> {
 
     /// The device that holds the tensors.
     pub fn device(&self) -> B::Device {
-        self.stack.weight.device()
+        self.stack.device()
     }
 
     /// F(v) = −ln Σₕ exp(−E(v, h)) for each row.
     pub fn free_energy(&self, visible: Tensor<B, 2>) -> Result<Tensor<B, 1>> {
         let link = self.stack.upward();
-        Ok(ops().free_energy(&link, &[stacked(&link, visible)?]).flatten(0, 2))
+        let energies = ops().free_energy(&link, &[self.states(&link, visible)?]);
+        Ok(self.stack.energy_constant().into_iter().fold(energies, Tensor::add).flatten(0, 2))
     }
 
     /// The mean free energy of `data` less that of `samples`. Its gradient is that of the negative
@@ -181,26 +209,48 @@ impl<B: Backend> Rbm<B> {
     pub fn loss(&self, data: Tensor<B, 2>, samples: Tensor<B, 2>) -> Result<Tensor<B, 1>> {
         let link = self.stack.upward();
         let phase = |states: Tensor<B, 2>| {
-            stacked(&link, states.detach().set_require_grad(false)).map(Phase::uniform)
+            self.states(&link, states.detach().set_require_grad(false)).map(Phase::uniform)
         };
         Ok(super::loss(&link, phase(data)?, phase(samples)?).flatten(0, 2))
     }
 
     /// The mean of each hidden unit, given the visible ones.
     pub fn hidden_means(&self, visible: Tensor<B, 2>) -> Result<Tensor<B, 2>> {
-        means(&self.stack.upward(), visible)
+        let link = self.stack.upward();
+        Ok(ops().means(&link, &self.states(&link, visible)?).squeeze_dim(0))
     }
 
     /// The mean of each visible unit, given the hidden ones.
     pub fn visible_means(&self, hidden: Tensor<B, 2>) -> Result<Tensor<B, 2>> {
-        means(&self.stack.upward().reversed(), hidden)
+        let link = self.stack.upward().reversed();
+        let means = ops().means(&link, &States::Values(stacked(&link, hidden)?));
+        Ok(match self.stack.visible.scale() {
+            Some(Scale { centre, spread }) => means * self.row(spread) + self.row(centre),
+            None => means,
+        }
+        .squeeze_dim(0))
     }
 
-    pub(crate) fn check_columns(&self, data: &Dataset) -> Result<()> {
-        let (columns, visible) = (data.columns(), self.visible());
-        if columns != visible {
+    /// A user's visible states as the operations take them.
+    fn states(&self, upward: &Link<B>, visible: Tensor<B, 2>) -> Result<States<B>> {
+        let values = stacked(upward, visible)?;
+        Ok(States::Values(match self.stack.visible.scale() {
+            Some(scale) => (values - self.row(&scale.centre)) * self.row(&scale.factors()),
+            None => values,
+        }))
+    }
+
+    fn row(&self, values: &[f32]) -> Tensor<B, 3> {
+        upload(values.to_vec(), [1, 1, values.len()], &self.device())
+    }
+
+    /// The data with its states numbered as the model's are, if it has the model's columns.
+    pub(crate) fn matched<'a>(&self, data: &'a Dataset) -> Result<Cow<'a, Dataset>> {
+        let (columns, own) = (data.columns(), self.columns());
+        data.check_units(self.units())?;
+        if columns != own {
             return Err(Error::Shape(format!(
-                "the data has {columns} columns, but the model has {visible} visible units"
+                "the data has {columns} columns, but the model has {own}"
             )));
         }
         match (&data.schema.names, &self.schema.names) {
@@ -210,15 +260,19 @@ impl<B: Backend> Rbm<B> {
                 .find(|(found, own)| found.to_lowercase() != own.to_lowercase()),
             _ => None,
         }
-        .map_or(Ok(()), |(found, own)| {
-            Err(Error::Shape(format!("the data has column {found:?} where the model has {own:?}")))
-        })
+        .map_or_else(
+            || data.with_states(self.schema.states.as_ref()),
+            |(found, own)| {
+                Err(Error::Shape(format!(
+                    "the data has column {found:?} where the model has {own:?}"
+                )))
+            },
+        )
     }
 
-    /// The share of the training data in which each column was on, if the model knows it.
-    pub(crate) fn frequencies(&self) -> Option<Vec<f64>> {
-        let means = ops().download(self.data_mean.as_ref()?.val());
-        Some(means.into_iter().map(|mean| self.units().probability(mean).into()).collect())
+    /// The visible units' means in the training data, if the model knows them.
+    pub(crate) fn data_means(&self) -> Option<Vec<f32>> {
+        Some(ops().download(self.data_mean.as_ref()?.val()))
     }
 
     /// What belief generation needs, if the model has it.
@@ -235,17 +289,13 @@ fn leaf<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Tensor<B, 3> {
     tensor.unsqueeze().detach()
 }
 
-fn means<B: Backend>(link: &Link<B>, states: Tensor<B, 2>) -> Result<Tensor<B, 2>> {
-    Ok(ops().means(link, &stacked(link, states)?).squeeze_dim(0))
-}
-
 /// Checks a user's states of the link's source layer, and adds the leading axis.
-fn stacked<B: Backend>(link: &Link<B>, states: Tensor<B, 2>) -> Result<States<B>> {
+fn stacked<B: Backend>(link: &Link<B>, states: Tensor<B, 2>) -> Result<Tensor<B, 3>> {
     let ([rows, columns], [_, units, _]) = (states.dims(), link.weight.dims());
     if rows == 0 || columns != units {
         return Err(Error::Shape(format!(
             "expected one or more rows of {units} values, but got {rows} rows of {columns}"
         )));
     }
-    Ok(States::Values(states.unsqueeze()))
+    Ok(states.unsqueeze())
 }

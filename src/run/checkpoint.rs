@@ -102,9 +102,13 @@ fn has_sound_tensors(mut record: &[u8]) -> Option<()> {
     let record = rmpv::decode::read_value_ref_with_max_depth(&mut record, 32).ok()?;
     shapes(&record)?;
     let trainer = field(field(&record, "item")?, "trainer")?;
-    let learned = ["weight", "visible_bias", "hidden_bias"];
-    for (state, name) in field(trainer, "optimizer")?.as_array()?.iter().zip(learned) {
-        let parameter = shapes(field(field(trainer, "model")?, name)?)?;
+    let (model, names) =
+        (field(trainer, "model")?, ["weight", "visible_bias", "hidden_bias", "log_variance"]);
+    let learned = names
+        .iter()
+        .filter_map(|name| shapes(field(model, name)?))
+        .filter(|shapes| !shapes.is_empty());
+    for (state, parameter) in field(trainer, "optimizer")?.as_array()?.iter().zip(learned) {
         shapes(state)?.iter().all(|shape| parameter.contains(shape)).then_some(())?;
     }
     Some(())

@@ -79,36 +79,57 @@ impl Job {
     ///
     /// As for [`Reading::read`], and if the test data does not have the training data's columns.
     pub fn load(&self) -> Result<JobData> {
-        self.load_like(None)
+        self.load_with(|reading, path| reading.read_as(path, self.config.units))
     }
 
-    pub(super) fn load_like(&self, template: Option<Template>) -> Result<JobData> {
+    /// Reads the data, and replaces the settings by the [default recipe](Config::for_data_with) for it,
+    /// around those that `fixed` has. Unless that names the units, the data decides them.
+    ///
+    /// # Errors
+    ///
+    /// As for [`load`](Self::load), and if the data leaves doubt about the units.
+    pub fn load_and_adapt(&mut self, fixed: &toml::Table) -> Result<JobData> {
+        self.config = settings::overlaid(&self.config, fixed)?;
+        let data = if fixed.contains_key("units") {
+            self.load()
+        } else {
+            self.load_with(|reading, path| reading.read(path))
+        }?;
+        self.config = Config::for_data_with(&data.training.data, fixed)?;
+        Ok(data)
+    }
+
+    pub(super) fn load_like(&self, template: Template) -> Result<JobData> {
+        self.load_with(|reading, path| reading.read_like(path, template))
+    }
+
+    fn load_with(&self, read: impl FnOnce(&Reading, &Path) -> Result<Loaded>) -> Result<JobData> {
         if self.validation.is_some() && self.test_data.is_some() {
             return Err(Error::setting("validation", "and test data exclude each other"));
         }
-        let training = self.reading.read_like(&self.data, template)?;
+        let training = read(&self.reading, &self.data)?;
         if let Some(share) = self.validation {
             return self.split(training, share);
         }
         let template = Template {
             columns: training.data.columns(),
+            units: training.data.units(),
             schema: training.data.schema(),
             owner: "the training data",
         };
         let test = self
             .test_source()
-            .map(|source| self.reading.for_other_rows().read_like(source, Some(template)));
+            .map(|source| self.reading.for_other_rows().read_like(source, template));
         Ok(JobData { test: test.transpose()?, training })
     }
 
     fn test_source(&self) -> Option<&Path> {
-        let built_in =
-            self.data.to_str().and_then(Dataset::test_set_of).filter(|_| self.validation.is_none());
+        let built_in = self.data.to_str().and_then(Dataset::test_set_of);
         self.test_data.as_deref().or(built_in.map(Path::new))
     }
 
     fn split(&self, Loaded { data, summary }: Loaded, share: f64) -> Result<JobData> {
-        let mut rows = Vec::from_iter((0..data.rows()).filter(|&row| data.weight(row) > 0.0));
+        let mut rows = Vec::from_iter(data.counted_rows());
         let held = (share * rows.len() as f64).round() as usize;
         if !(1..rows.len()).contains(&held) {
             return Err(Error::setting(

@@ -87,9 +87,14 @@ impl<B: Backend> Run<B> {
         amend(&mut job)?;
         job.check_continues(&saved.job)?;
         let columns = saved.data[1] as usize;
-        saved.schema.check(columns).map_err(|_| damaged(&path))?;
-        let mut data =
-            job.load_like(Some(Template { columns, schema: &saved.schema, owner: "the run" }))?;
+        let (units, schema) = (job.config.units, &saved.schema);
+        let width = schema.states.as_ref().map_or(columns, |states| states.groups().units());
+        schema
+            .visible(units, width)
+            .ok()
+            .filter(|_| schema.columns(width) == columns)
+            .ok_or_else(|| damaged(&path))?;
+        let mut data = job.load_like(Template { columns, units, schema, owner: "the run" })?;
         data.training.data.schema = saved.schema;
         let mut run = Self::assemble(folder, Self::prepare(job, data, device)?);
         let Notes { job, data, test_data, .. } = &run.notes;
@@ -107,7 +112,8 @@ impl<B: Backend> Run<B> {
         }
         record.restore(&mut run.trainer.inner).ok_or_else(|| damaged(&path))?;
         let best = best.map(|best| {
-            best.into_stack(job.config.units).filter(|best| best.is_like(&run.trainer.inner.stack))
+            best.into_stack(run.trainer.inner.stack.visible.clone())
+                .filter(|best| best.is_like(&run.trainer.inner.stack))
         });
         run.best = best.map(|best| best.ok_or_else(|| damaged(&path))).transpose()?;
         if run.trainer.updates() > run.trainer.total_updates() {
@@ -130,15 +136,16 @@ impl<B: Backend> Run<B> {
             return Err(Error::setting("patience", "must be at least 1"));
         }
         let (data, test_data) = (training.data, test.as_ref().map(|test| &test.data));
+        let trainer = Trainer::new(job.config.clone(), data, device)?;
+        let data = trainer.data();
         let notes = Notes {
             data: data.fingerprint(),
-            test_data: test_data.unwrap_or(&data).fingerprint(),
+            test_data: test_data.unwrap_or(data).fingerprint(),
             schema: data.schema().clone(),
             history: Vec::new(),
             job,
         };
-        let monitor = Monitor::new(&data, test_data);
-        let trainer = Trainer::new(notes.job.config.clone(), data, device)?;
+        let monitor = Monitor::new(data, test_data);
         Ok((notes, trainer, monitor, (training.summary, test.map(|test| test.summary))))
     }
 
@@ -215,10 +222,10 @@ impl<B: Backend> Run<B> {
     /// As for [`train`](Self::train).
     pub fn finish(mut self) -> Result<Report> {
         self.train(|_| ControlFlow::Continue(()))?;
-        let (mut model, mut kept) = (self.trainer.model(), self.history().last());
-        if let Some(best) = &self.best {
-            (model.stack, kept) = (best.clone(), stopping::best(self.history()));
-        }
+        let (model, kept) = match &self.best {
+            Some(best) => (self.trainer.model_with(best), stopping::best(self.history())),
+            None => (self.trainer.model(), self.history().last()),
+        };
         let (kept, seed) =
             (kept.expect("a run is measured when it starts"), self.trainer.config().seed);
         in_pool::<B, _>(|| {

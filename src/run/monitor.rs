@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use crate::data::Dataset;
 use crate::error::Result;
 use crate::estimator::{Diagnostics, Estimator};
-use crate::eval::{Enumeration, energy_coefficient, flipped_share, reconstruction_error};
-use crate::model::Rbm;
+use crate::eval::{Change, energy_coefficient};
+use crate::model::{Enumeration, Rbm};
 use crate::sampler::Imputation;
 use crate::train::Trainer;
 
@@ -39,20 +39,16 @@ pub struct Metrics {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Fit {
-    /// The share of values that one Gibbs sweep flips.
-    pub flipped: f64,
+    /// The share of values that one Gibbs sweep flips, unless they are measurements.
+    pub flipped: Option<f64>,
+    /// The root mean square [change](Change) in that sweep.
+    #[serde(default)]
+    pub reconstruction_error: f64,
     /// An estimate of the mean [pseudo-likelihood](crate::RowScores) of a row. Belief generation does
-    /// not aim at probabilities, and has none.
+    /// not aim at probabilities, and has none. Nor have Gaussian units.
     pub pseudo_likelihood: Option<f64>,
     /// The exact mean log-probability of a complete row, if the model is small enough for that to be quick.
     pub log_likelihood: Option<f64>,
-}
-
-impl Fit {
-    /// The root mean square change of ±1 values in one sweep.
-    pub fn reconstruction_error(&self) -> f64 {
-        reconstruction_error(self.flipped)
-    }
 }
 
 pub struct Monitor {
@@ -63,7 +59,7 @@ pub struct Monitor {
 impl Monitor {
     pub fn new(training: &Dataset, test: Option<&Dataset>) -> Self {
         let some_rows = |data: &Dataset| {
-            let rows = Vec::from_iter((0..data.rows()).filter(|&row| data.weight(row) > 0.0));
+            let rows = Vec::from_iter(data.counted_rows());
             let count = rows.len().min(TEST_ROWS);
             let rows = data
                 .select(&Vec::from_iter((0..count).map(|index| rows[index * rows.len() / count])));
@@ -88,18 +84,21 @@ impl Monitor {
         let samples = model.sample(count, sweeps, seed)?;
         // On more data the likelihood may cost as much as a few sweeps over all of it.
         let sweep = trainer.data().rows() as u128 * (visible + hidden) as u128;
-        let is_quick = Enumeration::new(visible, hidden).fields() <= QUICK.max(2 * sweep)
+        let is_quick = Enumeration::of(&model.stack).fields() <= QUICK.max(2 * sweep)
             && model.check_enumerable().is_ok();
         let folded = (!is_belief).then(|| model.folded()).transpose()?;
         let fit = |rows: &Dataset| -> Result<(Fit, Dataset)> {
             let filled = filled(&model, rows, seed)?;
-            let exact = rows.complete().filter(|_| is_quick).map(|rows| model.evaluate(&rows));
+            let exact =
+                is_quick.then(|| rows.complete()).flatten().map(|rows| model.evaluate(&rows));
             let pseudo = |folded: &Rbm<B>| {
-                filled.mean_of(&folded.pseudo_likelihoods(&filled, stride(&filled)))
+                Some(filled.mean_of(&folded.pseudo_likelihoods(&filled, stride(&filled))?))
             };
+            let Change { flipped, error } = Change::new(&filled, &model.gibbs(&filled, 1, seed)?)?;
             let fit = Fit {
-                flipped: flipped_share(&filled, &model.gibbs(&filled, 1, seed)?)?,
-                pseudo_likelihood: folded.as_ref().map(pseudo),
+                flipped,
+                reconstruction_error: error,
+                pseudo_likelihood: folded.as_ref().and_then(pseudo),
                 log_likelihood: exact.transpose()?.map(|exact| exact.log_likelihood),
             };
             Ok((fit, filled))
@@ -117,7 +116,9 @@ impl Monitor {
 
 /// Fewer rows have more of their cells looked at.
 fn stride(rows: &Dataset) -> usize {
-    (rows.rows() * rows.columns() / (TEST_ROWS * CELLS)).clamp(1, rows.columns().div_ceil(CELLS))
+    (rows.rows() * rows.width() / (TEST_ROWS * CELLS))
+        .clamp(1, rows.width().div_ceil(CELLS))
+        .min(rows.columns())
 }
 
 /// The rows with any missing cells drawn.

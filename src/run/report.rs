@@ -10,7 +10,7 @@ use super::monitor::{Fit, Metrics, Monitor, affordable, filled};
 use crate::backend::download;
 use crate::data::Dataset;
 use crate::error::Result;
-use crate::eval::{flipped_share, reconstruction_error};
+use crate::eval::Change;
 use crate::model::Rbm;
 use crate::output::{spaced, write_csv};
 use crate::plot::{Chart, Sheet, write_charts};
@@ -40,7 +40,7 @@ pub struct Report {
 pub struct SweepError {
     /// The sweeps since the chains started.
     pub sweeps: usize,
-    /// The root mean square change of ±1 values.
+    /// The root mean square [change](Change).
     pub reconstruction_error: f64,
 }
 
@@ -71,14 +71,14 @@ pub fn write<B: Backend>(
             "Epoch",
             vec![line(&|metrics| Some(metrics.energy_coefficient))],
         )),
-        chart("Reconstruction error", |fit| Some(fit.reconstruction_error())),
+        chart("Reconstruction error", |fit| Some(fit.reconstruction_error)),
         chart("Log-likelihood", |fit| fit.log_likelihood)
             .or_else(|| chart("Pseudo-likelihood", |fit| fit.pseudo_likelihood)),
     ];
     write_charts(&folder.join(folder::CURVES), &Vec::from_iter(charts.into_iter().flatten()))?;
 
-    let sheet = Sheet::new(model.visible(), model.image_shape());
-    write_filters(&folder.join(folder::FILTERS), sheet, model)?;
+    let sheet = Sheet::new(model.columns(), model.image_shape());
+    write_filters(&folder.join(folder::FILTERS), model)?;
 
     let samples = sample_by_sweeps(model, seed)?;
     let mut lines = Vec::from_iter(samples.iter().map(|(sweeps, samples)| {
@@ -99,8 +99,8 @@ pub fn write<B: Backend>(
     )?;
 
     let error = |(sweeps, samples): (usize, Dataset)| {
-        let flipped = flipped_share(&samples, &model.gibbs(&samples, 1, seed)?)?;
-        Ok(SweepError { sweeps, reconstruction_error: reconstruction_error(flipped) })
+        let change = Change::new(&samples, &model.gibbs(&samples, 1, seed)?)?;
+        Ok(SweepError { sweeps, reconstruction_error: change.error })
     };
     let sweeps: Vec<_> = samples.into_iter().map(error).collect::<Result<_>>()?;
     write_csv(&folder.join(folder::SWEEPS), &sweeps)?;
@@ -137,16 +137,30 @@ fn sample_by_sweeps<B: Backend>(model: &Rbm<B>, seed: u64) -> Result<Vec<(usize,
     Ok(samples)
 }
 
-/// Each hidden unit's weights, with zero as mid-grey and its largest as black or white.
-fn write_filters<B: Backend>(path: &Path, sheet: Sheet, model: &Rbm<B>) -> Result<()> {
+/// Each hidden unit's weights, with zero as mid-grey and its largest as black or white. Categorical
+/// columns run across, and their states down.
+fn write_filters<B: Backend>(path: &Path, model: &Rbm<B>) -> Result<()> {
     let count = model.hidden().min(FILTERS);
     let weights = download(model.parameters().weight.narrow(1, 0, count).transpose());
-    let images = weights.chunks(model.visible()).map(|filter| {
+    let (schema, columns) = (model.schema(), model.columns());
+    let states = (0..columns).map(|column| schema.units_of(column).len()).max().unwrap_or(1);
+    let image = |filter: &[f32]| {
         let largest =
             filter.iter().fold(f32::MIN_POSITIVE, |largest, weight| largest.max(weight.abs()));
-        filter.iter().map(move |weight| (128.0 + 127.0 * (weight / largest)) as u8)
-    });
-    sheet.write_grid(path, count, images)
+        let weight = |pixel: usize| {
+            filter[schema.units_of(pixel % columns)].get(pixel / columns).copied().unwrap_or(0.0)
+        };
+        Vec::from_iter(
+            (0..states * columns).map(|pixel| (128.0 + 127.0 * (weight(pixel) / largest)) as u8),
+        )
+        .into_iter()
+    };
+    let shape = if states > 1 { Some([states, columns]) } else { model.image_shape() };
+    Sheet::new(states * columns, shape).write_grid(
+        path,
+        count,
+        weights.chunks(model.visible()).map(image),
+    )
 }
 
 fn write_lines(path: &Path, sheet: Sheet, lines: Vec<(String, Dataset)>) -> Result<()> {
@@ -159,7 +173,7 @@ pub fn write_metrics(folder: &Folder, history: &[Metrics]) -> Result<()> {
     struct Row {
         epoch: usize,
         energy_coefficient: f64,
-        flipped: f64,
+        flipped: Option<f64>,
         reconstruction_error: f64,
         log_likelihood: Option<f64>,
         pseudo_likelihood: Option<f64>,
@@ -173,10 +187,10 @@ pub fn write_metrics(folder: &Folder, history: &[Metrics]) -> Result<()> {
         epoch: metrics.epoch,
         energy_coefficient: metrics.energy_coefficient,
         flipped: metrics.fit.flipped,
-        reconstruction_error: metrics.fit.reconstruction_error(),
+        reconstruction_error: metrics.fit.reconstruction_error,
         log_likelihood: metrics.fit.log_likelihood,
         pseudo_likelihood: metrics.fit.pseudo_likelihood,
-        training_flipped: metrics.training.map(|fit| fit.flipped),
+        training_flipped: metrics.training.and_then(|fit| fit.flipped),
         training_log_likelihood: metrics.training.and_then(|fit| fit.log_likelihood),
         training_pseudo_likelihood: metrics.training.and_then(|fit| fit.pseudo_likelihood),
         effective_size: metrics.diagnostics.effective_size,

@@ -6,7 +6,6 @@ use burn::prelude::Backend;
 
 use super::checkpoint::{Checkpoint, damaged};
 use super::{Job, JobData, Metrics, folder, stopping};
-use crate::data::Template;
 use crate::error::Result;
 use crate::file;
 use crate::model::Rbm;
@@ -65,12 +64,7 @@ impl<B: Backend> Saved<B> {
 
     /// Reads the run's data again, if this is a run. It fails as [`Job::load`] does.
     pub fn data(&self) -> Option<Result<JobData>> {
-        let template = Template {
-            columns: self.model.visible(),
-            schema: self.model.schema(),
-            owner: "the model",
-        };
-        self.job.as_ref().map(|job| job.load_like(Some(template)))
+        self.job.as_ref().map(|job| job.load_like(self.model.template()))
     }
 }
 

@@ -1,77 +1,62 @@
-//! The path from independent units to a model: energies (1 − β) E₀ + β E, where E₀ has biases alone.
+//! The path from independent units to a model: energies (1 − β) E₀ + β E, where E₀ has no weights.
 //!
 //! The base has about the model's own means in both layers. So they change little along the path,
 //! and chains have less to catch up with.
 
 use burn::prelude::{Backend, Tensor};
 
-use super::{Clamp, Gibbs, start_from_means};
+use super::{Clamp, Gibbs};
 use crate::backend::{Link, Side, States, ops, upload};
+use crate::model::Stack;
 use crate::rng::{Key, Purpose};
-use crate::unit::Units;
+use crate::unit::Visible;
 
-/// No unit of the base is more certain than this, so that chains can start with any of them on.
+/// No state of the base is rarer than about this, so that chains can start in any of them.
 const RAREST: f64 = 1e-3;
 
 pub struct Path<B: Backend> {
-    /// The model, less the base's biases.
-    difference: Gibbs<B>,
-    /// Those, for the visible and the hidden layer.
-    biases: [Tensor<B, 3>; 2],
-    means: Tensor<B, 3>,
-    /// That of the base, for a model with no offsets.
-    pub log_z: f64,
+    /// The model, less the base.
+    upward: Link<B>,
+    downward: Link<B>,
+    /// Its visible and its hidden layer.
+    base: [Side<B>; 2],
 }
 
 impl<B: Backend> Path<B> {
-    /// The path to one model from visible units that are on with these frequencies, and hidden ones
-    /// that are on as often as they are for the `typical` visible states.
-    pub fn new(model: &Gibbs<B>, units: Units, frequencies: &[f64], typical: &States<B>) -> Self {
+    /// The path to a sampler's model, which is that of a stack of one at some temperature. It starts from
+    /// visible units with these means, and hidden ones with those that the `typical` states give.
+    pub fn new(model: &Gibbs<B>, stack: &Stack<B>, means: &[f32], typical: &States<B>) -> Self {
+        let Link { weight, source, target } = model.upward.clone();
         let hidden = ops().download(ops().means(&model.upward, typical).mean_dim(1));
-        let hidden = Vec::from_iter(hidden.into_iter().map(|mean| units.probability(mean).into()));
-        let layers = [frequencies, &hidden]
-            .map(|layer| Vec::from_iter(layer.iter().map(|on| on.clamp(RAREST, 1.0 - RAREST))));
-        let row = |layer: &Vec<f64>, value: fn(Units, f64) -> f32| {
-            let values = layer.iter().map(|&on| value(units, on)).collect();
-            upload::<B>(values, [1, 1, layer.len()], &model.upward.weight.device())
-        };
-        let biases = layers.each_ref().map(|layer| row(layer, Units::field));
-        let less = |side: &Side<B>, base: &Tensor<B, 3>| Side {
-            bias: side.bias.clone() - base.clone(),
-            ..side.clone()
-        };
+        let hidden = Visible::Two(stack.visible.units().hidden()).biases(&hidden, RAREST);
+        let hidden =
+            Side { bias: upload(hidden, target.bias.dims(), &stack.device()), ..target.clone() };
+        let base = [stack.independent(means, RAREST), hidden];
         let (source, target) =
-            (less(&model.upward.source, &biases[0]), less(&model.upward.target, &biases[1]));
+            (source.plus(&base[0].scaled(-1.0)), target.plus(&base[1].scaled(-1.0)));
+        let upward = Link { weight, source, target };
         Self {
-            difference: Gibbs {
-                downward: Link {
-                    weight: model.downward.weight.clone(),
-                    source: target.clone(),
-                    target: source.clone(),
-                },
-                upward: Link { weight: model.upward.weight.clone(), source, target },
-            },
-            biases,
-            means: row(&layers[0], Units::mean),
-            log_z: layers
-                .iter()
-                .flatten()
-                .map(|&on| units.log_normaliser(units.field(on).into()))
-                .sum(),
+            downward: Link { weight: model.downward.weight.clone(), ..upward.reversed() },
+            upward,
+            base,
         }
+    }
+
+    /// That of the base, for a model with no offsets.
+    pub fn log_z(&self) -> f64 {
+        self.base.iter().map(Side::log_z).sum()
     }
 
     /// Draws from the base.
     pub fn start(&self, chains: usize, key: Key) -> States<B> {
-        start_from_means(&self.difference.upward, self.means.clone(), chains, key)
+        ops().draw_alone(&self.base[0], chains, key)
     }
 
     /// A sweep at the second β, and how much each chain's log-weight gains from the first to that.
     pub fn step(&self, states: &States<B>, betas: [f32; 2], key: Key) -> (States<B>, Tensor<B, 3>) {
-        let (Gibbs { upward, downward }, [visible_base, hidden_base]) =
-            (&self.difference, &self.biases);
+        let Self { upward, downward, base: [visible_base, hidden_base] } = self;
         let (hidden, gains) =
-            ops().anneal(upward, hidden_base, states, betas, key.of(Purpose::Hidden));
+            ops().anneal(upward, &hidden_base.bias, states, betas, key.of(Purpose::Hidden));
         (draw(downward, visible_base, &hidden, betas[1], key.of(Purpose::Visible)), gains)
     }
 
@@ -83,8 +68,7 @@ impl<B: Backend> Path<B> {
         clamp: Option<&Clamp<B>>,
         key: Key,
     ) -> States<B> {
-        let (Gibbs { upward, downward }, [visible_base, hidden_base]) =
-            (&self.difference, &self.biases);
+        let Self { upward, downward, base: [visible_base, hidden_base] } = self;
         (1..=steps).fold(Clamp::apply(clamp, states), |visible, step| {
             let (beta, key) = (step as f32 / steps as f32, key.of(Purpose::Rung).at(step as u64));
             let hidden = draw(upward, hidden_base, &visible, beta, key.of(Purpose::Hidden));
@@ -98,13 +82,13 @@ impl<B: Backend> Path<B> {
 
 fn draw<B: Backend>(
     link: &Link<B>,
-    base: &Tensor<B, 3>,
+    base: &Side<B>,
     states: &States<B>,
     beta: f32,
     key: Key,
 ) -> States<B> {
-    // The draw multiplies every bias by β, and the base's must come out whole.
+    // The draw multiplies the energy by β, and the base's must come out whole.
     let (mut link, beta) = (link.clone(), beta.max(1e-9));
-    link.target.bias = link.target.bias + base.clone() / beta;
+    link.target = link.target.plus(&base.scaled(beta.recip()));
     ops().draw_at(&link, states, beta, key)
 }

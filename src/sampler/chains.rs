@@ -1,10 +1,13 @@
 //! How chains start and how they move. States are visible, `[repeats, chains, visible]`.
 
-use burn::prelude::{Backend, Tensor};
+use burn::prelude::Backend;
 
-use crate::backend::{Gaussian, Link, States, ops, random};
-use crate::kernel::{BitMatrix, Distribution, Levels};
+use super::langevin::Langevin;
+use crate::backend::{Gaussian, Link, States, ops};
+use crate::error::{Error, Result};
+use crate::kernel::{BitMatrix, Levels, Matrix};
 use crate::rng::{Key, Purpose};
+use crate::unit::Units;
 
 /// Belief generation: hidden fields as the data's mean and covariance imply, then h, then v.
 pub fn start_from_belief<B: Backend>(
@@ -22,19 +25,6 @@ pub fn start_from_belief<B: Backend>(
     ops().draw(&upward.reversed(), &hidden, key.of(Purpose::Visible))
 }
 
-/// Independent units with the given means, `[1, 1, visible]`.
-pub fn start_from_means<B: Backend>(
-    upward: &Link<B>,
-    means: Tensor<B, 3>,
-    chains: usize,
-    key: Key,
-) -> States<B> {
-    let ([repeats, visible, _], levels) = (upward.weight.dims(), upward.source.levels);
-    let uniforms = random(Distribution::Uniform, key, [repeats, chains, visible], &means.device());
-    let on = (uniforms * levels.span() + levels.off - means).lower_elem(0.0);
-    States::Values(on.float() * levels.span() + levels.off)
-}
-
 /// Visible units that keep known values.
 pub struct Clamp<B: Backend> {
     known: States<B>,
@@ -44,10 +34,10 @@ pub struct Clamp<B: Backend> {
 
 impl<B: Backend> Clamp<B> {
     /// Holds each unit that is not `free` as `known` has it. Both have a row for each chain.
-    pub fn new(upward: &Link<B>, known: BitMatrix, free: BitMatrix) -> Self {
+    pub fn new(upward: &Link<B>, known: Matrix, free: BitMatrix) -> Self {
         let ([repeats, ..], levels) = (upward.weight.dims(), upward.source.levels);
-        let [known, free] = [known, free]
-            .map(|bits| States::from_bits(bits, repeats, levels, &upward.weight.device()));
+        let [known, free] = [known, Matrix::Bits(free)]
+            .map(|rows| States::from_matrix(rows, repeats, levels, &upward.weight.device()));
         Self { known, free, levels }
     }
 
@@ -59,29 +49,63 @@ impl<B: Backend> Clamp<B> {
     }
 }
 
+/// How far chains move.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    pub sweeps: usize,
+    /// The time of Gibbs-Langevin sampling, in mean variances.
+    pub langevin: Option<f64>,
+}
+
+impl Pace {
+    /// Refuses a Langevin time that makes no sense for these units.
+    pub fn check(langevin: Option<f64>, units: Units) -> Result<()> {
+        match langevin {
+            Some(_) if units != Units::Gaussian => Err(Error::setting(
+                "langevin",
+                "follows a gradient, which only gaussian units have",
+            )),
+            Some(time) if !(1e-6..=1e6).contains(&time) => Err(Error::setting(
+                "langevin",
+                format!("must be from 1e-6 to a million, not {time}"),
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl From<usize> for Pace {
+    fn from(sweeps: usize) -> Self {
+        Self { sweeps, langevin: None }
+    }
+}
+
 /// Block Gibbs sampling: each sweep draws the hidden layer and then the visible one.
 pub struct Gibbs<B: Backend> {
     pub upward: Link<B>,
     pub downward: Link<B>,
+    langevin: Option<Langevin<B>>,
 }
 
 impl<B: Backend> Gibbs<B> {
     /// Sweeps that repay a transposed copy of the weights.
     const MANY: usize = 16;
 
-    /// A sampler that will make about this many sweeps.
-    pub fn new(upward: &Link<B>, sweeps: usize) -> Self {
-        let downward = upward.reversed();
-        Self {
-            upward: upward.clone(),
-            downward: if sweeps < Self::MANY { downward } else { downward.laid_out() },
-        }
+    /// A sampler that will move about this far.
+    pub fn new(upward: &Link<B>, pace: impl Into<Pace>) -> Self {
+        let (Pace { sweeps, langevin }, downward) = (pace.into(), upward.reversed());
+        let downward = if sweeps < Self::MANY { downward } else { downward.laid_out() };
+        let langevin = langevin.and_then(|time| Langevin::new(&downward, time));
+        Self { upward: upward.clone(), downward, langevin }
     }
 
     /// The hidden and the visible states of one sweep.
     pub fn sweep(&self, visible: &States<B>, clamp: Option<&Clamp<B>>, key: Key) -> [States<B>; 2] {
         let hidden = ops().draw(&self.upward, visible, key.of(Purpose::Hidden));
-        let visible = ops().draw(&self.downward, &hidden, key.of(Purpose::Visible));
+        let visible = match &self.langevin {
+            Some(langevin) => langevin.step(visible, &hidden, key.of(Purpose::Visible)),
+            None => ops().draw(&self.downward, &hidden, key.of(Purpose::Visible)),
+        };
         [hidden, Clamp::apply(clamp, visible)]
     }
 
@@ -101,11 +125,6 @@ impl<B: Backend> Gibbs<B> {
 }
 
 /// The states after some sweeps with no clamp.
-pub fn gibbs<B: Backend>(
-    upward: &Link<B>,
-    states: States<B>,
-    sweeps: usize,
-    key: Key,
-) -> States<B> {
-    Gibbs::new(upward, sweeps).run(states, sweeps, None, key)
+pub fn gibbs<B: Backend>(upward: &Link<B>, states: States<B>, pace: Pace, key: Key) -> States<B> {
+    Gibbs::new(upward, pace).run(states, pace.sweeps, None, key)
 }

@@ -2,9 +2,9 @@
 
 use burn::prelude::Backend;
 
-use super::gibbs;
+use super::{Pace, gibbs};
 use crate::backend::{Link, States, ops};
-use crate::kernel::{BitMatrix, Distribution, Isa};
+use crate::kernel::{Distribution, Isa};
 use crate::rng::{Key, Purpose};
 
 /// Sweeps each of two or more `rungs`, spaced evenly in β from 0 to 1, and then swaps neighbours:
@@ -15,21 +15,24 @@ use crate::rng::{Key, Purpose};
 pub fn temper<B: Backend>(
     upward: &Link<B>,
     rungs: &mut [States<B>],
-    sweeps: usize,
+    pace: Pace,
     key: Key,
 ) -> Vec<f64> {
-    let (count, [repeats, chains, visible], levels) =
-        (rungs.len(), rungs[0].dims(), upward.source.levels);
+    let (count, [repeats, chains, _]) = (rungs.len(), rungs[0].dims());
     let link = |rung: usize| {
         if rung + 1 < count {
-            upward.tempered(rung as f32 / (count - 1) as f32)
+            let beta = rung as f32 / (count - 1) as f32;
+            let mut link = upward.tempered(beta);
+            // With no energy at all, real numbers would have no distribution, so they tend to standard normal.
+            link.source.kind = link.source.kind.map(|precision| precision.clone() + (1.0 - beta));
+            link
         } else {
             upward.clone()
         }
     };
     let links = Vec::from_iter((0..count).map(link));
     for (rung, (states, link)) in rungs.iter_mut().zip(&links).enumerate() {
-        *states = gibbs(link, states.clone(), sweeps, key.of(Purpose::Rung).at(rung as u64));
+        *states = gibbs(link, states.clone(), pace, key.of(Purpose::Rung).at(rung as u64));
     }
 
     // A state moves at most one rung in each half of a round, so only nearby energies are needed.
@@ -67,16 +70,17 @@ pub fn temper<B: Backend>(
         }
     }
 
-    let all = BitMatrix::from_words(
-        visible,
-        rungs.iter().flat_map(|states| states.to_bits(levels).into_words()).collect(),
-    );
+    let before = rungs.to_vec();
     for (rung, states) in rungs.iter_mut().enumerate() {
-        let rows = origins
-            .chunks(count)
-            .enumerate()
-            .map(|(row, ladder)| ladder[rung] * repeats * chains + row);
-        *states = States::from_bits(all.select(rows), repeats, levels, &upward.weight.device());
+        let nearby = nearby(rung);
+        let row = |(row, ladder): (usize, &[usize])| {
+            (ladder[rung] - nearby.start) * repeats * chains + row
+        };
+        *states = States::select(
+            &before[nearby.clone()],
+            origins.chunks(count).enumerate().map(row),
+            &upward.source,
+        );
     }
     rates.into_iter().map(|accepted| accepted / (rounds * chains) as f64).collect()
 }

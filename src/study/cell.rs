@@ -8,10 +8,12 @@ use burn::prelude::Backend;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Dataset, Loaded};
-use crate::error::{Result, TENSOR_LIMIT, check_size};
+use crate::error::{Error, Result, TENSOR_LIMIT, check_size};
 use crate::estimator::{Diagnostics, Estimator, check_exact};
-use crate::eval::{Enumeration, Evaluation, check_complete, evaluate};
+use crate::eval::{Evaluation, evaluate};
+use crate::model::Enumeration;
 use crate::train::{Config, StackTrainer};
+use crate::unit::Units;
 
 /// Updates between reports of progress.
 const REPORT_INTERVAL: usize = 200;
@@ -74,22 +76,34 @@ impl Cell {
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        check_complete(self.data())?;
-        let (visible, hidden) = (self.data().columns(), self.config.hidden);
-        self.config.check(self.data())?;
-        Enumeration::for_evaluation(visible, hidden)?;
+        if self.config.units == Units::Gaussian {
+            return Err(Error::setting(
+                "a study",
+                "compares KL divergences, which a density does not have from single rows; use `rbm train` and `rbm eval` for gaussian units",
+            ));
+        }
+        self.data().check_complete("a study needs")?;
+        let enumeration = self.enumeration()?.for_evaluation()?;
         if self.cosine {
-            check_exact(visible, hidden)?;
+            check_exact(enumeration)?;
         }
         check_size("the rows' probabilities", &[self.repeats, self.data().rows()], TENSOR_LIMIT)
+    }
+
+    fn enumeration(&self) -> Result<Enumeration> {
+        Ok(Enumeration::new(
+            &self.config.check(self.data())?,
+            self.data().width(),
+            self.config.hidden,
+        ))
     }
 
     /// Roughly the values that one repeat holds at once.
     pub(super) fn footprint(&self) -> u128 {
         let (visible, hidden, [rows, units]) =
-            (self.data().columns(), self.config.hidden, self.config.largest_tensor(self.data()));
+            (self.data().width(), self.config.hidden, self.config.largest_tensor(self.data()));
         let enumerates = self.cosine || self.config.estimator == Estimator::Exact;
-        let states = if enumerates { Enumeration::new(visible, hidden).fields() } else { 0 };
+        let states = self.enumeration().ok().filter(|_| enumerates).map_or(0, |all| all.fields());
         states + (rows * units + visible * hidden) as u128
     }
 
@@ -101,7 +115,7 @@ impl Cell {
             if config.estimator == Estimator::Exact { self.footprint() as f64 } else { 0.0 };
         updates
             * (exact
-                + (rows * (self.data().columns() + config.hidden)) as f64
+                + (rows * (self.data().width() + config.hidden)) as f64
                     * (config.sweeps_at(0.5) as f64 + 1.5))
     }
 

@@ -1,6 +1,6 @@
 //! Which cells a study has.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::estimator::Estimator;
 use crate::settings;
 use crate::train::Config;
+use crate::unit::Units;
 
 const CELL_LIMIT: usize = 10_000;
 const REPEAT_LIMIT: usize = 100_000;
@@ -168,7 +169,7 @@ impl Protocol {
         &self,
         combination: &Table,
         reading: &Reading,
-        datasets: &mut HashMap<String, Arc<Loaded>>,
+        datasets: &mut HashMap<(String, Units), Arc<Loaded>>,
     ) -> Result<Cell> {
         let mut keys = overlaid(&self.base, combination.clone());
         for mut rule in self.rules.iter().cloned() {
@@ -198,15 +199,17 @@ impl Protocol {
                 format!("must be from 1 to {REPEAT_LIMIT}, not {repeats}"),
             ));
         }
-        if !datasets.contains_key(&data_name) {
-            datasets.insert(data_name.clone(), Arc::new(reading.read(&data_name)?));
-        }
-        let loaded = datasets[&data_name].clone();
+        let loaded = match datasets.entry((data_name.clone(), config.units.of_data())) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(place) => {
+                place.insert(Arc::new(reading.read_as(&data_name, config.units)?)).clone()
+            }
+        };
         let data = &loaded.data;
 
         // Settings that have no effect are made equal, so that equal cells are run once.
         if !keys.contains_key("hidden") {
-            config.hidden = (hidden_ratio * data.columns() as f64).round() as usize;
+            config.hidden = (hidden_ratio * data.width() as f64).round() as usize;
         }
         config.batch_size = config.batch_size.min(data.rows());
         config.steps = Some(if config.estimator == Estimator::Exact { 0 } else { config.sweeps() });

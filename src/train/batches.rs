@@ -1,15 +1,15 @@
 //! What each update sees of the data.
 
-use burn::prelude::{Backend, Tensor};
+use burn::prelude::Backend;
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
-use crate::backend::States;
+use crate::backend::{Side, States, ops};
 use crate::data::Dataset;
-use crate::kernel::BitMatrix;
+use crate::kernel::Matrix;
 use crate::model::{Phase, Stack};
 use crate::rng::{Key, Purpose};
-use crate::sampler::{Clamp, Gibbs, start_from_means};
+use crate::sampler::{Clamp, Gibbs};
 
 /// Sweeps that draw a row's missing cells. With the rest held, few are enough.
 const MISSING_SWEEPS: usize = 8;
@@ -18,8 +18,8 @@ const MISSING_SWEEPS: usize = 8;
 /// on the key and the epoch.
 pub struct Batches<B: Backend> {
     pub data: Dataset,
-    /// `[1, 1, columns]`
-    pub means: Tensor<B, 3>,
+    /// The layer from which missing cells are first guessed.
+    guesses: Side<B>,
     /// Rows in every batch but an epoch's last, which has the remainder.
     size: usize,
     repeats: usize,
@@ -31,9 +31,9 @@ pub struct Batches<B: Backend> {
 }
 
 impl<B: Backend> Batches<B> {
-    pub fn new(data: Dataset, means: Tensor<B, 3>, size: usize, repeats: usize, key: Key) -> Self {
+    pub fn new(data: Dataset, guesses: Side<B>, size: usize, repeats: usize, key: Key) -> Self {
         let (size, key) = (size.min(data.rows()), key.of(Purpose::Shuffle));
-        Self { data, means, size, repeats, key, shuffled: None, constant: None }
+        Self { data, guesses, size, repeats, key, shuffled: None, constant: None }
     }
 
     pub fn per_epoch(&self) -> usize {
@@ -48,7 +48,7 @@ impl<B: Backend> Batches<B> {
                 self.states(stack, &Vec::from_iter(0..count).repeat(repeats), key.at(0))
             })
         });
-        if self.data.missing.is_none() && self.data.probabilities.is_none() {
+        if self.data.missing.is_none() && self.data.chances().is_none() {
             self.constant.clone_from(&whole);
         }
         let starts = whole.clone().filter(|_| self.data.weights.is_none()).unwrap_or_else(|| {
@@ -69,23 +69,31 @@ impl<B: Backend> Batches<B> {
 
     /// Each repeat's share of the rows, with probabilities and missing cells drawn.
     fn states(&self, stack: &Stack<B>, rows: &[usize], key: Key) -> States<B> {
-        let (each, mut bits) = (rows.len() / self.repeats, BitMatrix::new(self.data.columns()));
-        for (repeat, rows) in rows.chunks(each).enumerate() {
-            bits.push_words(self.data.drawn(rows, key.skip_repeats(repeat)).into_words());
-        }
-        let Some(missing) = &self.data.missing else {
-            return States::from_bits(
-                bits,
-                self.repeats,
-                stack.units.levels(),
-                &self.means.device(),
-            );
-        };
+        let (each, data) = (rows.len() / self.repeats, &self.data);
+        let drawn = (0..)
+            .zip(rows.chunks(each))
+            .map(|(repeat, rows)| data.drawn(rows, key.skip_repeats(repeat)));
+        let known = stack.visible.encode(Matrix::concat(&Vec::from_iter(drawn)));
+        let states =
+            |rows| States::from_matrix(rows, self.repeats, stack.visible.levels(), &stack.device());
+        // The places in the batch at which some repeat has a missing cell.
+        let gaps = Vec::from_iter((0..each).filter(|&place| {
+            rows[place..].iter().step_by(each).any(|&row| !data.is_complete(row))
+        }));
+        let (Some(missing), false) = (&data.missing, gaps.is_empty()) else { return states(known) };
+
+        let places = Vec::from_iter(
+            (0..self.repeats).flat_map(|repeat| gaps.iter().map(move |gap| repeat * each + gap)),
+        );
         let (upward, key) = (stack.upward(), key.of(Purpose::Missing));
-        let clamp = Some(Clamp::new(&upward, bits, missing.select(rows.iter().copied())));
-        let guess =
-            Clamp::apply(clamp.as_ref(), start_from_means(&upward, self.means.clone(), each, key));
-        Gibbs::new(&upward, MISSING_SWEEPS).run(guess, MISSING_SWEEPS, clamp.as_ref(), key)
+        let free = missing.select(places.iter().map(|&place| rows[place]));
+        let clamp = Some(Clamp::new(&upward, known.select(places.iter().copied()), free));
+        let guess = Clamp::apply(clamp.as_ref(), ops().draw_alone(&self.guesses, gaps.len(), key));
+        let filled =
+            Gibbs::new(&upward, MISSING_SWEEPS).run(guess, MISSING_SWEEPS, clamp.as_ref(), key);
+        let chosen = (0..rows.len())
+            .map(|place| places.binary_search(&place).map_or(place, |index| rows.len() + index));
+        States::select(&[states(known), filled], chosen, &upward.source)
     }
 
     /// The rows of an update, for each repeat in turn.
@@ -117,13 +125,14 @@ mod tests {
 
     use super::*;
     use crate::testing::{self, Tested, cases};
+    use crate::unit::Units;
 
     proptest! {
         #![proptest_config(cases(64))]
 
         #[test]
         fn an_epoch_visits_each_row_once_whatever_came_before(rows in 20..60usize, size in 1..80usize, seed: u64) {
-            let new = || Batches::new(testing::rows(0..rows, 6), Tensor::zeros([1, 1, 6], &Default::default()), size, 1, Key::new(seed));
+            let new = || Batches::new(testing::rows(0..rows, 6), testing::strong(Units::Binary).stack.upward().source, size, 1, Key::new(seed));
             let epoch = |batches: &mut Batches<Tested>, epoch: usize| -> Vec<usize> {
                 let count = batches.per_epoch();
                 (0..count).flat_map(|batch| batches.rows(epoch * count + batch)).collect()

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use crate::data::Dataset;
 use crate::error::{Error, Result, TENSOR_LIMIT, check_layers, check_size};
 use crate::estimator::{Estimator, check_exact};
-use crate::eval::Enumeration;
-use crate::sampler::ANNEALED_UNITS;
+use crate::model::Enumeration;
+use crate::sampler::{ANNEALED_COLUMNS, Pace};
 use crate::settings;
-use crate::unit::Units;
+use crate::unit::{Units, Visible};
 
 /// How to train. The default is centred PCD with Adam and a falling learning rate, at sizes that suit
 /// MNIST. [`Config::for_data`] scales it to other data.
@@ -24,8 +24,13 @@ pub struct Config {
     pub chains: Option<usize>,
     /// The temperatures of [`Estimator::Pt`].
     pub rungs: usize,
-    /// The values that the units of both layers take.
+    /// For Gaussian units, the [time](crate::Sampling::langevin) of Gibbs-Langevin sweeps.
+    pub langevin: Option<f64>,
+    /// The values that the units take.
     pub units: Units,
+    /// The least variance that a Gaussian unit can learn, as a share of its column's.
+    #[serde(default = "least_variance")]
+    pub min_variance: f64,
     /// The number of hidden units.
     pub hidden: usize,
     /// Whether the hidden units have a bias.
@@ -96,6 +101,10 @@ pub enum Schedule {
     Exponential,
 }
 
+fn least_variance() -> f64 {
+    1e-4
+}
+
 impl Default for Config {
     fn default() -> Self {
         Self {
@@ -104,7 +113,9 @@ impl Default for Config {
             final_steps: None,
             chains: None,
             rungs: 10,
+            langevin: None,
             units: Units::Binary,
+            min_variance: least_variance(),
             hidden: 500,
             hidden_bias: true,
             centring: Centring::Both,
@@ -151,17 +162,24 @@ impl Config {
         match self.estimator {
             Estimator::Belief => true,
             Estimator::Cd | Estimator::Wcd => {
-                (ANNEALED_UNITS + 1..=(data.rows() / 2).min(2048)).contains(&data.columns())
+                data.columns() > ANNEALED_COLUMNS && data.width() <= (data.rows() / 2).min(2048)
             }
             _ => false,
         }
     }
 
-    /// The sweeps that suit such a model's samples, before they wander off.
-    pub(crate) fn sample_sweeps(&self, visible: usize) -> Option<usize> {
-        let is_short =
-            matches!(self.estimator, Estimator::Cd | Estimator::Wcd) && visible > ANNEALED_UNITS;
-        is_short.then(|| self.final_steps.unwrap_or(self.sweeps()).saturating_mul(4))
+    /// For a model that learns from short chains alone, the sweeps that suit its samples before they
+    /// wander off, and their Langevin time.
+    pub(crate) fn sample_pace(&self, columns: usize) -> (Option<usize>, Option<f64>) {
+        let last = self.final_steps.unwrap_or(self.sweeps());
+        let sweeps = match self.estimator {
+            Estimator::Noise => Some(last),
+            Estimator::Cd | Estimator::Wcd if columns > ANNEALED_COLUMNS => {
+                Some(last.saturating_mul(4))
+            }
+            _ => None,
+        };
+        (sweeps, sweeps.and(self.langevin))
     }
 
     /// The number of temperatures at which chains run.
@@ -171,16 +189,16 @@ impl Config {
 
     /// The most values that one repeat holds in any tensor, on this data.
     pub(crate) fn largest_tensor(&self, data: &Dataset) -> [usize; 2] {
-        let (batch, widest) = (self.batch_size.min(data.rows()), data.columns().max(self.hidden));
+        let (batch, widest) = (self.batch_size.min(data.rows()), data.width().max(self.hidden));
         [batch.max(self.chains.unwrap_or(batch).saturating_mul(self.ladder_length())), widest]
     }
 
     /// About the most bytes that one repeat takes, when it is being saved.
-    pub(crate) fn memory(&self, data: &Dataset) -> u128 {
-        let [visible, hidden] = [data.columns(), self.hidden].map(|units| units as u128);
+    pub(crate) fn memory(&self, data: &Dataset, layer: &Visible) -> u128 {
+        let [visible, hidden] = [data.width(), self.hidden].map(|units| units as u128);
         let own = match self.estimator {
             _ if self.keeps_covariance(data) => 24 * visible * visible.min(data.rows() as u128),
-            Estimator::Exact => 8 * Enumeration::new(data.columns(), self.hidden).fields(),
+            Estimator::Exact => 8 * Enumeration::new(layer, data.width(), self.hidden).fields(),
             _ => 0,
         };
         own + 64 * visible * hidden + 16 * self.largest_tensor(data)[0] as u128 * (visible + hidden)
@@ -197,8 +215,8 @@ impl Config {
         }
     }
 
-    /// Refuses settings that make no sense, or that are too large for this data.
-    pub(crate) fn check(&self, data: &Dataset) -> Result<()> {
+    /// Refuses settings that make no sense, or that are too large for this data. Gives the visible layer.
+    pub(crate) fn check(&self, data: &Dataset) -> Result<Visible> {
         fn require(
             holds: bool,
             name: &'static str,
@@ -237,6 +255,13 @@ impl Config {
             self.weight_decay,
         )?;
         require((0.0..=1000.0).contains(&self.l1), "l1", "from 0 to 1000", self.l1)?;
+        require(
+            (1e-8..=0.1).contains(&self.min_variance),
+            "min variance",
+            "from 1e-8 to 0.1",
+            self.min_variance,
+        )?;
+        Pace::check(self.langevin, self.units)?;
         require(self.seed < 1 << 63, "seed", "below 2⁶³", self.seed)?;
         require(self.chains != Some(0), "chains", "at least 1", 0)?;
         require((2..=1000).contains(&self.rungs), "rungs", "from 2 to 1000", self.rungs)?;
@@ -255,16 +280,19 @@ impl Config {
             )?;
         }
 
-        let (rows, visible) = (data.rows(), data.columns());
+        data.check_units(self.units)?;
+        let (rows, visible) = (data.rows(), data.width());
+        let layer = data.schema.visible(self.units, visible)?;
         check_layers(visible, self.hidden)?;
         check_size("a batch or the chains", &self.largest_tensor(data), TENSOR_LIMIT)?;
         match self.estimator {
             Estimator::Belief => {
                 check_size("the covariance root", &[rows.min(visible), visible], TENSOR_LIMIT)
             }
-            Estimator::Exact => check_exact(visible, self.hidden),
+            Estimator::Exact => check_exact(Enumeration::new(&layer, visible, self.hidden)),
             _ => Ok(()),
-        }
+        }?;
+        Ok(layer)
     }
 }
 

@@ -1,39 +1,67 @@
 //! The model that training starts from.
 
-use burn::prelude::Backend;
+use burn::prelude::{Backend, Tensor};
 
 use super::{Centring, Config};
 use crate::backend::{random, upload};
 use crate::kernel::Distribution;
 use crate::model::Stack;
 use crate::rng::{Key, Purpose};
+use crate::unit::{IDLE_VARIANCE, Visible};
 
-/// A stack for data with this many rows, whose columns are on with these frequencies.
+/// The least variance that a Gaussian unit starts with.
+const LEAST_START: f64 = 0.05;
+
+/// A stack for data with this many rows, whose units have these means.
 pub fn stack<B: Backend>(
     config: &Config,
-    rows: usize,
-    frequencies: &[f64],
+    visible: Visible,
+    (rows, means): (usize, &[f32]),
     repeats: usize,
     key: Key,
     device: &B::Device,
 ) -> Stack<B> {
-    let (units, rows) = (config.units, rows as f64);
     let row =
         |values: Vec<f32>| upload::<B>(values.repeat(repeats), [repeats, 1, values.len()], device);
-    let visible = |wanted: bool, value: &dyn Fn(f64) -> f32| {
-        row(frequencies.iter().map(|&on| if wanted { value(on) } else { 0.0 }).collect())
-    };
+    let if_wanted =
+        |wanted: bool, values| row(if wanted { values } else { vec![0.0; means.len()] });
     let hidden = |value: f32| row(vec![value; config.hidden]);
 
-    let shape = [repeats, frequencies.len(), config.hidden];
-    let weight =
+    let shape = [repeats, means.len(), config.hidden];
+    let mut weight =
         random(Distribution::Normal, key.of(Purpose::Weights), shape, device) * config.weight_std;
+    if let Some(varying) = varying(&visible, device) {
+        weight = weight * varying.swap_dims(1, 2);
+    }
     // One imagined row of each value keeps the bias of a constant column finite.
-    let visible_bias =
-        visible(config.bias_from_data, &|on| units.field((on * rows + 1.0) / (rows + 2.0)));
+    let visible_bias = if_wanted(config.bias_from_data, visible.biases(means, 1.0 / rows as f64));
+    let log_variance = visible.scale().map(|scale| {
+        // The variance starts as what the hidden units leave unexplained.
+        let left = (1.0 - config.hidden as f64 * config.weight_std.powi(2) / 4.0).max(LEAST_START);
+        row(scale
+            .spread
+            .iter()
+            .map(|&spread| if spread > 0.0 { left } else { IDLE_VARIANCE }.ln() as f32)
+            .collect())
+    });
     let offsets = [
-        visible(config.centring != Centring::None, &|on| units.mean(on)),
-        hidden(if config.centring == Centring::Both { units.mean(0.5) } else { 0.0 }),
+        if_wanted(config.centring != Centring::None && log_variance.is_none(), means.to_vec()),
+        hidden(if config.centring == Centring::Both { config.units.mean(0.5) } else { 0.0 }),
     ];
-    Stack::new(units, weight, visible_bias, config.hidden_bias.then(|| hidden(0.0)), offsets)
+    Stack::new(
+        visible,
+        [weight, visible_bias],
+        [config.hidden_bias.then(|| hidden(0.0)), log_variance],
+        offsets,
+    )
+}
+
+/// If some Gaussian units are idle, since their column is constant, zero for those and one for the rest.
+pub fn varying<B: Backend>(visible: &Visible, device: &B::Device) -> Option<Tensor<B, 3>> {
+    let spread = &visible.scale().filter(|scale| scale.spread.contains(&0.0))?.spread;
+    Some(upload(
+        spread.iter().map(|&spread| f32::from(spread > 0.0)).collect(),
+        [1, 1, spread.len()],
+        device,
+    ))
 }

@@ -7,6 +7,7 @@ use crate::data::Dataset;
 use crate::error::Result;
 use crate::estimator::Estimator;
 use crate::settings;
+use crate::unit::Units;
 
 /// The most weights, unless that leaves very few hidden units.
 const WEIGHTS: usize = 2_000_000;
@@ -16,6 +17,9 @@ const CHAINS: usize = 100;
 const WORK: usize = 1_500_000_000;
 /// Larger data gets fewer epochs, so that about this many rows are seen.
 const ROWS_SEEN: usize = 1_800_000;
+
+/// The hidden units of a Gaussian model with the exact gradient, and the most columns that get it.
+const EXACT_HIDDEN: usize = 10;
 
 impl Config {
     /// The default recipe, with its sizes, rate and penalty scaled to this data.
@@ -36,10 +40,16 @@ impl Config {
     fn scaled(mut self, data: &Dataset, fixed: &Table) -> Self {
         let (rows, visible, is_free) =
             (data.rows(), data.columns(), |key: &str| !fixed.contains_key(key));
+        if is_free("units") {
+            self.units = data.units();
+        }
         // So few rows are a distribution to reproduce, as in the thesis, and not a sample to go beyond.
         let by_heart = rows <= 128 && visible <= 64;
         if is_free("hidden") {
-            self.hidden = (3 * visible).min(self.hidden).min((WEIGHTS / visible).max(32));
+            self.hidden = (3 * data.width()).min(self.hidden).min((WEIGHTS / data.width()).max(32));
+        }
+        if self.units == Units::Gaussian {
+            self.suit_measurements(visible, &is_free);
         }
         // Among many units one weighted chain takes all of the weight, so more would be wasted.
         let is_one_chain =
@@ -57,7 +67,8 @@ impl Config {
             }
         }
         if is_free("epochs") {
-            let updates = (WORK / visible.saturating_mul(self.hidden).max(1)).clamp(500, 10_000);
+            let updates =
+                (WORK / data.width().saturating_mul(self.hidden).max(1)).clamp(500, 10_000);
             let passes = (ROWS_SEEN / rows).clamp(3, self.epochs);
             self.epochs = updates
                 .div_ceil(rows.div_ceil(self.batch_size.max(1)))
@@ -66,8 +77,12 @@ impl Config {
         // Adam moves every weight by about the rate, so a wider layer's fields move further.
         if is_free("lr") {
             let is_rough = is_one_chain || visible > 64 && self.estimator == Estimator::Belief;
-            self.lr = if is_rough {
+            self.lr = if self.units == Units::Gaussian && self.estimator == Estimator::Exact {
+                0.02
+            } else if is_rough {
                 0.001
+            } else if self.units == Units::Gaussian && visible > 64 {
+                0.002
             } else {
                 rounded(0.01 * (125.0 / self.hidden as f64).sqrt().min(1.0))
             };
@@ -82,6 +97,24 @@ impl Config {
             };
         }
         self
+    }
+
+    /// Chains cannot cross between narrow modes, so a few columns get the exact gradient. Small weights
+    /// leave them on a plateau, as one wide Gaussian, so they start with large ones.
+    fn suit_measurements(&mut self, columns: usize, is_free: &impl Fn(&str) -> bool) {
+        let has_no_chains = ["estimator", "steps", "chains", "langevin"].into_iter().all(is_free);
+        if is_free("hidden") && columns <= EXACT_HIDDEN {
+            self.hidden =
+                if has_no_chains || self.estimator == Estimator::Exact { EXACT_HIDDEN } else { 32 };
+        }
+        if has_no_chains && self.hidden <= EXACT_HIDDEN {
+            self.estimator = Estimator::Exact;
+        }
+        if is_free("weight_std") {
+            let explained = (4.0 / columns as f64).min(1.0).powi(2);
+            self.weight_std =
+                rounded(2.0 * (explained / self.hidden.max(4) as f64).sqrt()).max(self.weight_std);
+        }
     }
 }
 

@@ -9,13 +9,14 @@ use crate::backend::{States, ops, shareable};
 use crate::data::Schema;
 use crate::estimator::Tally;
 use crate::model::{Rbm, Stack};
-use crate::unit::Units;
+use crate::unit::Visible;
 
 #[derive(Record)]
 pub struct StackRecord<B: Backend> {
     weight: Tensor<B, 3>,
     visible_bias: Tensor<B, 3>,
     hidden_bias: Option<Tensor<B, 3>>,
+    log_variance: Option<Tensor<B, 3>>,
     visible_offset: Tensor<B, 3>,
     hidden_offset: Tensor<B, 3>,
 }
@@ -26,25 +27,28 @@ impl<B: Backend> StackRecord<B> {
             weight: stack.weight.val(),
             visible_bias: stack.visible_bias.val(),
             hidden_bias: stack.hidden_bias.as_ref().map(|bias| bias.val()),
+            log_variance: stack.log_variance.as_ref().map(|logs| logs.val()),
             visible_offset: stack.visible_offset.val(),
             hidden_offset: stack.hidden_offset.val(),
         }
     }
 
     /// The stack, unless its tensors do not fit each other or have run away.
-    pub fn into_stack(self, units: Units) -> Option<Stack<B>> {
+    pub fn into_stack(self, layer: Visible) -> Option<Stack<B>> {
         let [repeats, visible, hidden] = self.weight.dims();
-        let fits = [&self.visible_bias, &self.visible_offset]
-            .iter()
-            .all(|row| row.dims() == [repeats, 1, visible])
+        let fits = self.log_variance.is_some() == layer.scale().is_some()
+            && [&self.visible_bias, &self.visible_offset]
+                .into_iter()
+                .chain(&self.log_variance)
+                .all(|row| row.dims() == [repeats, 1, visible])
             && self
                 .hidden_bias
                 .iter()
                 .chain([&self.hidden_offset])
                 .all(|row| row.dims() == [repeats, 1, hidden]);
         let offsets = [self.visible_offset, self.hidden_offset].map(shareable);
-        let [weight, visible_bias] = [self.weight, self.visible_bias].map(shareable);
-        Some(Stack::new(units, weight, visible_bias, self.hidden_bias.map(shareable), offsets))
+        let optional = [self.hidden_bias, self.log_variance].map(|row| row.map(shareable));
+        Some(Stack::new(layer, [self.weight, self.visible_bias].map(shareable), optional, offsets))
             .filter(|stack| fits && stack.is_bounded())
     }
 }
@@ -66,7 +70,7 @@ impl<B: Backend> TrainerRecord<B> {
         Self {
             updates: trainer.updates,
             model: StackRecord::new(&trainer.stack),
-            data_mean: trainer.batches.means.clone(),
+            data_mean: trainer.data_mean.clone(),
             covariance_root: trainer.covariance_root.clone(),
             chains: chains.stopped.iter().map(|states| states.to_values(levels)).collect(),
             tally: chains.tally.clone(),
@@ -79,13 +83,15 @@ impl<B: Backend> TrainerRecord<B> {
     pub fn restore(self, trainer: &mut StackTrainer<B>) -> Option<()> {
         let stack = self
             .model
-            .into_stack(trainer.config.units)
+            .into_stack(trainer.stack.visible.clone())
             .filter(|stack| stack.is_like(&trainer.stack))?;
         let [repeats, visible, _] = stack.dims();
-        let chains = Vec::from_iter(self.chains.into_iter().map(States::Values));
+        let chains = Vec::from_iter(self.chains.into_iter().map(shareable).map(States::Values));
         let is_whole = |states: &States<B>| {
             states.dims() == [repeats, chains[0].dims()[1], visible]
-                && ops().bits(states, stack.units.levels()).is_some()
+                && stack
+                    .visible
+                    .takes(&ops().download(states.to_values(stack.visible.levels())), visible)
         };
         let fits = [0, trainer.chains.rungs].contains(&chains.len()) && chains.iter().all(is_whole);
         (fits && self.optimizer.len() == trainer.descents.len()).then_some(())?;
@@ -99,24 +105,23 @@ impl<B: Backend> TrainerRecord<B> {
 
     /// The model, unless its tensors do not fit each other.
     pub fn into_model(self, config: &Config, schema: Schema) -> Option<Rbm<B>> {
-        let units = config.units;
+        let layer = schema.visible(config.units, self.model.weight.dims()[1]).ok()?;
         let (mean, root) = (shareable(self.data_mean), self.covariance_root.map(shareable));
         let (stack, chains) =
-            (self.model.into_stack(units)?, self.chains.into_iter().next_back().map(shareable));
+            (self.model.into_stack(layer)?, self.chains.into_iter().next_back().map(shareable));
         let [repeats, visible, _] = stack.dims();
         let fits = repeats == 1
             && mean.dims() == [1, 1, visible]
             && root.iter().chain(&chains).all(|rows| rows.dims() == [1, rows.dims()[1], visible])
-            && chains.iter().all(|chains| {
-                ops().bits(&States::Values(chains.clone()), units.levels()).is_some()
-            })
-            && schema.check(visible).is_ok();
+            && chains
+                .iter()
+                .all(|chains| stack.visible.takes(&ops().download(chains.clone()), visible));
         fits.then(|| {
             Rbm::from_stack(
-                stack,
+                stack.in_gauge(),
                 Some(mean),
                 [root, chains],
-                config.sample_sweeps(visible),
+                config.sample_pace(schema.columns(visible)),
                 schema,
             )
         })

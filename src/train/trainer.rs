@@ -7,7 +7,7 @@ use crate::backend::in_pool;
 use crate::data::Dataset;
 use crate::error::{Error, Result};
 use crate::estimator::Diagnostics;
-use crate::model::Rbm;
+use crate::model::{Rbm, Stack};
 
 /// Updates between looks at whether the parameters have run away.
 const CHECK_INTERVAL: usize = 128;
@@ -61,16 +61,19 @@ impl<B: Backend> Trainer<B> {
 
     /// The model as it is now.
     pub fn model(&self) -> Rbm<B> {
-        let StackTrainer { stack, chains, batches, covariance_root, config, .. } = &self.inner;
-        let (root, sweeps) =
-            (covariance_root.clone(), config.sample_sweeps(batches.data.columns()));
-        let stopped = chains.stopped.last().map(|states| states.to_values(stack.units.levels()));
+        self.model_with(&self.inner.stack)
+    }
+
+    /// The same with other parameters, such as earlier ones.
+    pub(crate) fn model_with(&self, stack: &Stack<B>) -> Rbm<B> {
+        let StackTrainer { chains, data_mean, covariance_root, config, .. } = &self.inner;
+        let stopped = chains.stopped.last().map(|states| states.to_values(config.units.levels()));
         Rbm::from_stack(
-            stack.clone(),
-            Some(batches.means.clone()),
-            [root, stopped],
-            sweeps,
-            batches.data.schema().clone(),
+            stack.clone().in_gauge(),
+            Some(data_mean.clone()),
+            [covariance_root.clone(), stopped],
+            config.sample_pace(self.data().columns()),
+            self.data().schema().clone(),
         )
     }
 

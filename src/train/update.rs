@@ -15,6 +15,7 @@ use crate::estimator::{Batch, Chains, Diagnostics, Estimator, Tally, exact_phase
 use crate::memory;
 use crate::model::{Phase, Stack, loss};
 use crate::rng::{Key, Purpose};
+use crate::sampler::Pace;
 
 /// The hidden offsets move this share of the way to the batch's means, once in this many updates.
 const CENTRING: (f32, usize) = (0.1, 10);
@@ -22,6 +23,8 @@ const CENTRING: (f32, usize) = (0.1, 10);
 pub struct StackTrainer<B: Backend> {
     pub stack: Stack<B>,
     pub(super) config: Config,
+    /// `[1, 1, visible]`
+    pub(super) data_mean: Tensor<B, 3>,
     pub(super) covariance_root: Option<Tensor<B, 3>>,
     pub(super) chains: Chains<B>,
     /// One for each learned parameter.
@@ -29,6 +32,8 @@ pub struct StackTrainer<B: Backend> {
     /// With the seed, this is the whole random state.
     pub(super) updates: usize,
     pub(super) batches: Batches<B>,
+    /// Masks the gradients of idle units, if there are any.
+    varying: Option<Tensor<B, 3>>,
     key: Key,
 }
 
@@ -36,57 +41,60 @@ impl<B: Backend> StackTrainer<B> {
     /// New models with these repeat numbers. A repeat's draws depend on its number, not its company.
     pub fn new(
         config: Config,
-        data: Dataset,
+        mut data: Dataset,
         repeats: Range<usize>,
         device: &B::Device,
     ) -> Result<Self> {
-        config.check(&data)?;
-        memory::check("training", config.memory(&data) * repeats.len() as u128)?;
-        let (key, units, repeats) =
-            (Key::new(config.seed).skip_repeats(repeats.start), config.units, repeats.len());
-        let frequencies = data.frequencies();
-        let data_mean = upload::<B>(
-            frequencies.iter().map(|&on| units.mean(on)).collect(),
-            [1, 1, data.columns()],
-            device,
-        );
-        let is_belief = config.estimator == Estimator::Belief;
-        let root = config.keeps_covariance(&data).then(|| data.covariance_root(units, device));
+        data.schema.scale = data.matrix.values().map(|_| data.scale());
+        let visible = config.check(&data)?;
+        memory::check("training", config.memory(&data, &visible) * repeats.len() as u128)?;
+        let (key, repeats) = (Key::new(config.seed).skip_repeats(repeats.start), repeats.len());
+        let means = visible.means(data.frequencies());
+        let data_mean = upload::<B>(means.clone(), [1, 1, means.len()], device);
+        let root = config.keeps_covariance(&data).then(|| data.covariance_root(&visible, device));
+        let stack = initial::stack(&config, visible, (data.rows(), &means), repeats, key, device);
+        let independent = stack.independent(&means, 0.0);
+        let [is_belief, is_noise] =
+            [Estimator::Belief, Estimator::Noise].map(|kind| config.estimator == kind);
         let chains = Chains {
             estimator: config.estimator,
-            count: config.chains.or(is_belief.then_some(config.batch_size.min(data.rows()))),
+            count: config
+                .chains
+                .or((is_belief || is_noise).then_some(config.batch_size.min(data.rows()))),
             rungs: config.ladder_length(),
             belief: root
                 .clone()
                 .filter(|_| is_belief)
                 .map(|root| Gaussian { mean: data_mean.clone(), root }),
+            noise: is_noise.then(|| independent.clone()),
             stopped: Vec::new(),
             tally: Tally::default(),
         };
-        let stack = initial::stack(&config, data.rows(), &frequencies, repeats, key, device);
         // The weights come first, and they alone decay.
-        let decays = [config.weight_decay, 0.0, 0.0];
         let descents = stack
             .learned()
-            .zip(decays)
+            .zip([config.weight_decay, 0.0, 0.0, 0.0])
             .map(|(param, decay)| Descent::new(&config, decay, param))
             .collect();
-        let batches = Batches::new(data, data_mean, config.batch_size, repeats, key);
         Ok(Self {
+            varying: initial::varying(&stack.visible, device),
+            batches: Batches::new(data, independent, config.batch_size, repeats, key),
             stack,
             config,
+            data_mean,
             covariance_root: root,
             chains,
             descents,
             updates: 0,
-            batches,
             key: key.of(Purpose::Update),
         })
     }
 
     pub fn update(&mut self) {
         let (positive, batch) = self.next_batch();
-        if self.config.centring == Centring::Both && self.updates.is_multiple_of(CENTRING.1) {
+        // Beside Gaussian units the offsets stay at a half. Moving ones lose narrow modes.
+        let follows = self.config.centring == Centring::Both && self.stack.log_variance.is_none();
+        if follows && self.updates.is_multiple_of(CENTRING.1) {
             self.stack.recentre(&batch.states, CENTRING.0);
         }
         let negative = self.chains.negative_phase(&self.stack, &batch);
@@ -95,10 +103,20 @@ impl<B: Backend> StackTrainer<B> {
         if self.config.l1 > 0.0 {
             gradients[0] = gradients[0].clone() + self.stack.weight.val().sign() * self.config.l1;
         }
+        if let (Some(varying), [weight, bias, .., log_variance]) =
+            (&self.varying, &mut gradients[..])
+        {
+            *weight = weight.clone() * varying.clone().swap_dims(1, 2);
+            [bias, log_variance].into_iter().for_each(|row| *row = row.clone() * varying.clone());
+        }
         for ((param, descent), gradient) in
             self.stack.learned_mut().zip(&mut self.descents).zip(gradients)
         {
             *param = param.clone().map(|tensor| descent.step(rate, tensor, gradient));
+        }
+        // A value that many rows share would otherwise draw its variance down without end.
+        if let Some(logs) = &mut self.stack.log_variance {
+            *logs = logs.clone().map(|logs| logs.clamp_min(self.config.min_variance.ln()));
         }
         self.updates += 1;
     }
@@ -106,17 +124,21 @@ impl<B: Backend> StackTrainer<B> {
     fn next_batch(&mut self) -> (Phase<B>, Batch<B>) {
         let key = self.key.at(self.updates as u64);
         let (positive, states) = self.batches.get(&self.stack, self.updates, key.of(Purpose::Data));
-        (positive, Batch { states, sweeps: self.config.sweeps_at(self.share_done()), key })
+        let pace = Pace {
+            sweeps: self.config.sweeps_at(self.share_done()),
+            langevin: self.config.langevin,
+        };
+        (positive, Batch { states, pace, key })
     }
 
     /// The gradient of each learned parameter, by Burn's autodiff of the free-energy difference.
     fn gradients(&self, positive: Phase<B>, negative: Phase<B>) -> Vec<Tensor<B, 3>> {
-        let mut tracked = self.stack.upward().map(Tensor::<Autodiff<B>, 3>::from_inner);
-        let learned = [&mut tracked.weight, &mut tracked.source.bias, &mut tracked.target.bias];
-        let learned = Vec::from_iter(learned.into_iter().take(self.descents.len()).map(|tensor| {
-            *tensor = tensor.clone().require_grad();
-            tensor.clone()
-        }));
+        let mut learned = Vec::with_capacity(self.descents.len());
+        let track = |tensor| {
+            learned.push(Tensor::<Autodiff<B>, 3>::from_inner(tensor).require_grad());
+            learned[learned.len() - 1].clone()
+        };
+        let tracked = self.stack.upward_with(track, Tensor::from_inner);
         let [positive, negative] = [positive, negative].map(|Phase { layer, states, weights }| {
             Phase { layer, states: States::from_inner(states), weights }
         });

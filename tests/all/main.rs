@@ -8,5 +8,6 @@ mod refusals;
 mod study;
 #[cfg(unix)]
 mod survival;
+mod units;
 mod uses;
 mod workspace;

@@ -120,7 +120,7 @@ fn bad_requests_for_output_are_refused() {
     for (line, cause) in [
         ("sample nowhere --out samples.png", "nowhere"),
         ("sample . --out samples.png", "no checkpoint.rbm"),
-        ("sample run --out samples.jpg", ".png, .npy or .csv"),
+        ("sample run --out samples.jpg", ".png, .npy, .csv or .fasta"),
         ("sample run --out samples.png --count 0", "count must be"),
         ("sample run --out samples.png --count 10000000", "limit"),
         ("sample run --out samples.npy --count 99999999999999", "limit"),

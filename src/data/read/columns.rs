@@ -67,7 +67,7 @@ pub fn choose(
 
 /// The template's columns among these: by name if both have names, and otherwise as they come.
 fn matched(head: &Head, columns: Vec<usize>, template: Template) -> Result<Vec<usize>, String> {
-    let Template { owner, schema, columns: expected } = template;
+    let Template { owner, schema, columns: expected, .. } = template;
     let (Some(names), Some(wanted)) = (&head.names, &schema.names) else {
         if columns.len() != expected {
             return Err(format!(

@@ -2,16 +2,22 @@
 //! picks the columns and decides what the numbers mean.
 
 mod array;
+mod categories;
 mod columns;
+mod fasta;
 mod images;
 mod input;
+mod lines;
+mod measurements;
 mod options;
 mod source;
+mod table;
 #[cfg(test)]
 mod tests;
 mod text;
 mod values;
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 pub use options::Reading;
@@ -20,6 +26,8 @@ pub(crate) use text::parse_level;
 
 use super::{Dataset, Schema, builtin, counted};
 use crate::error::{Error, Result};
+use crate::settings;
+use crate::unit::Units;
 
 /// Data, with a line for the user about it.
 #[derive(Clone, Debug)]
@@ -35,6 +43,7 @@ pub struct Loaded {
 #[derive(Clone, Copy)]
 pub(crate) struct Template<'a> {
     pub columns: usize,
+    pub units: Units,
     pub schema: &'a Schema,
     /// Whose columns they are, for messages.
     pub owner: &'static str,
@@ -45,28 +54,49 @@ impl Reading {
     ///
     /// - `mnist`, `mnist-test`, or [`bs3`](Dataset::bars_and_stripes) or
     ///   [`ls4`](Dataset::labelled_shifter) at any size;
-    /// - a file of delimited text, NumPy or IDX, gzipped or not, or `-` for standard input;
+    /// - a file of delimited text, aligned FASTA, NumPy or IDX, gzipped or not, or `-` for standard input;
     /// - `FILE.npz:NAME`, for one array of several;
     /// - a PNG image or a folder of them.
+    ///
+    /// The data is two-valued, unless it can only be labels or only be measurements.
     ///
     /// # Errors
     ///
     /// If the file is missing, damaged or too large, or the options do not say what its values mean.
     pub fn read(&self, source: impl AsRef<Path>) -> Result<Loaded> {
-        self.read_like(source.as_ref(), None)
+        self.read_any(source.as_ref(), None, None)
     }
 
-    pub(crate) fn read_like(&self, path: &Path, template: Option<Template>) -> Result<Loaded> {
-        self.check()?;
+    /// The same, as data for these units.
+    ///
+    /// # Errors
+    ///
+    /// As for [`read`](Self::read), and if the units cannot take the file's values.
+    pub fn read_as(&self, source: impl AsRef<Path>, units: Units) -> Result<Loaded> {
+        self.read_any(source.as_ref(), Some(units.of_data()), None)
+    }
+
+    pub(crate) fn read_like(&self, path: &Path, template: Template) -> Result<Loaded> {
+        self.read_any(path, Some(template.units.of_data()), Some(template))
+    }
+
+    fn read_any(
+        &self,
+        path: &Path,
+        units: Option<Units>,
+        template: Option<Template>,
+    ) -> Result<Loaded> {
+        let units = self.checked_units(units)?;
         let (data, description) = match path.to_str().and_then(builtin::load).transpose()? {
             Some(data)
                 if *self == Self::default()
+                    && units.is_none_or(|units| units == data.units())
                     && template.is_none_or(|like| like.columns == data.columns()) =>
             {
                 (data, "built in".into())
             }
-            Some(data) => self.gather(path, &data, template)?,
-            None => self.gather(path, &*self.open(path, template)?, template)?,
+            Some(data) => self.gather(path, &data, units, template)?,
+            None => self.gather(path, &*self.open(path, units, template)?, units, template)?,
         };
         let rows = match data.image_shape() {
             Some([height, width]) if height > 1 => {
@@ -82,7 +112,12 @@ impl Reading {
         })
     }
 
-    fn open(&self, path: &Path, template: Option<Template>) -> Result<Box<dyn Source>> {
+    fn open(
+        &self,
+        path: &Path,
+        units: Option<Units>,
+        template: Option<Template>,
+    ) -> Result<Box<dyn Source>> {
         if path.is_dir() {
             return Ok(Box::new(images::Images::in_folder(path)?));
         }
@@ -96,7 +131,11 @@ impl Reading {
             [0x89, b'P', b'N', b'G', ..] => {
                 Box::new(images::Images::new(&path, vec![path.clone()])?)
             }
-            _ => Box::new(text::Text::new(input, self, template.map(|like| like.columns))?),
+            _ if fasta::Alignment::is_in(&input)? => Box::new(fasta::Alignment::new(
+                &input,
+                template.and_then(|like| like.schema.states.as_ref()),
+            )?),
+            _ => Box::new(text::Text::new(input, self, units, template)?),
         })
     }
 
@@ -105,28 +144,62 @@ impl Reading {
         &self,
         path: &Path,
         source: &dyn Source,
+        units: Option<Units>,
         template: Option<Template>,
     ) -> Result<(Dataset, String)> {
         let (head, path) = (source.head(), input::shown(path));
         let refuse = |problem| Error::format(path, problem);
         let choice = columns::choose(&head, self, template).map_err(refuse)?;
         let mask = self.mask.as_deref().map(|mask| read_mask(mask, &choice)).transpose()?;
-        let table = values::Table { path, source, choice: &choice, mask: mask.as_ref() };
-        let (mut data, mut notes) = table.read(self, template.map(|like| like.schema))?;
-        if let Some(file) = self.weights.as_deref().filter(|_| choice.weight.is_none()) {
-            let weights = read_numbers(Path::new(file))?;
-            data = data
-                .with_weights(weights)
-                .map_err(|problem| Error::format(Path::new(file), problem))?;
+        let table = table::Table { path, source, choice: &choice, mask: mask.as_ref() };
+        let model = template.map(|like| like.schema);
+        let (mut data, rest, remark) = match units.or(head.has_labels.then_some(Units::Categorical))
+        {
+            Some(Units::Categorical) => table.categories()?,
+            Some(units) if head.has_labels => {
+                let units = settings::name(units);
+                return Err(refuse(format!(
+                    "it holds sequences, which need categorical units and not {units} ones"
+                )));
+            }
+            Some(Units::Gaussian) => table.measurements()?,
+            named => table.two_valued(self, model, named.is_none())?,
+        };
+        let Schema { names, image_shape, .. } = choice.schema;
+        (data.labels, data.schema) = (rest.labels, Schema { names, image_shape, ..data.schema });
+        let renumbered = data.with_states(model.and_then(|schema| schema.states.as_ref()));
+        if let Cow::Owned(renumbered) = renumbered.map_err(|problem| refuse(problem.to_string()))? {
+            data = renumbered;
         }
-        notes.remarks.extend(data.weights.as_ref().map(|_| "weighted".into()));
-        let aside = [choice.set_aside, notes.set_aside].concat();
+        let data = self.weighted(data, path, rest.weights)?;
+        let missing = Some(data.missing_cells())
+            .filter(|&cells| cells > 0)
+            .map(|cells| counted(cells, "missing cell"));
+        let weighted = data.weights.as_ref().map(|_| match self.reweight {
+            Some(_) => format!("reweighted to count as {:.1}", data.total_weight()),
+            None => "weighted".into(),
+        });
+        let remarks = Vec::from_iter([remark].into_iter().chain(missing).chain(weighted));
+        let aside = [choice.set_aside, rest.set_aside].concat();
         let aside = if aside.is_empty() {
             String::new()
         } else {
             format!("; set aside {}", aside.join(", "))
         };
-        Ok((data, notes.remarks.join(", ") + &aside))
+        Ok((data, remarks.join(", ") + &aside))
+    }
+
+    /// The data with the weights of its own `column`, if it has one, or else of a file.
+    fn weighted(&self, mut data: Dataset, path: &Path, column: Vec<f32>) -> Result<Dataset> {
+        if let Some(name) = &self.weights {
+            let (path, weights) = if column.is_empty() {
+                (Path::new(name), read_numbers(Path::new(name))?)
+            } else {
+                (path, column)
+            };
+            data = data.with_weights(weights).map_err(|problem| Error::format(path, problem))?;
+        }
+        self.reweight.into_iter().try_fold(data, Dataset::reweighted)
     }
 }
 
@@ -147,9 +220,13 @@ fn locate(source: &Path) -> Result<(PathBuf, Option<&str>)> {
 }
 
 fn read_mask(path: &Path, choice: &columns::Choice) -> Result<Dataset> {
-    let template =
-        Template { columns: choice.columns.len(), schema: &choice.schema, owner: "the data" };
-    let mask = Reading::default().read_like(path, Some(template))?.data;
+    let template = Template {
+        columns: choice.columns.len(),
+        units: Units::Binary,
+        schema: &choice.schema,
+        owner: "the data",
+    };
+    let mask = Reading::default().read_like(path, template)?.data;
     if mask.missing.is_some() || mask.probabilities.is_some() {
         return Err(Error::format(path, "a mask needs on or off in every cell"));
     }
@@ -164,7 +241,7 @@ fn read_numbers(path: &Path) -> Result<Vec<f32>> {
             format!("must be a column or a file, and {} is neither", path.display()),
         ));
     }
-    let source = Reading::default().open(path, None)?;
+    let source = Reading::default().open(path, Some(Units::Gaussian), None)?;
     let (head, mut numbers) = (source.head(), Vec::new());
     if head.width > head.labels + 1 {
         return Err(Error::format(path, "a file of weights needs one number to a row"));

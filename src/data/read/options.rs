@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::unit::Units;
 
-/// How to read a file. The default suits one that has two values and nothing else but labels.
+/// How to read a file. The default suits one that has its data, row labels and nothing else.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
 #[command(next_help_heading = "Reading data", about = None, long_about = None)]
 pub struct Reading {
@@ -34,6 +35,9 @@ pub struct Reading {
     /// A weight for each row: a column of the data, or a file with a number to a row
     #[arg(long, value_name = "COLUMN|FILE")]
     pub weights: Option<String>,
+    /// Divide each row's weight by the number of rows that share at least this much of it, such as 0.8
+    #[arg(long, value_name = "IDENTITY")]
+    pub reweight: Option<f64>,
     /// Take the cells that are on in this data as missing. A single row applies to every row
     #[arg(long, value_name = "DATA")]
     pub mask: Option<PathBuf>,
@@ -46,15 +50,21 @@ fn parse_shape(text: &str) -> Result<[usize; 2], &'static str> {
 }
 
 impl Reading {
-    pub(super) fn check(&self) -> Result<()> {
+    /// The units that the data is for, if these options or `named` say, unless they make no sense.
+    pub(super) fn checked_units(&self, named: Option<Units>) -> Result<Option<Units>> {
+        let is_sampled = self.sample_values == Some(true);
+        let implied = (is_sampled || self.threshold.is_some()).then_some(Units::Binary);
         match self.threshold {
             Some(threshold) if !threshold.is_finite() => {
                 Err(Error::setting("threshold", format!("must be a number, not {threshold}")))
             }
-            Some(_) if self.sample_values == Some(true) => {
+            Some(_) if is_sampled => {
                 Err(Error::setting("threshold", "and sample-values exclude each other"))
             }
-            _ => self.separator().map(drop),
+            _ if named.zip(implied).is_some_and(|(named, implied)| named != implied) => {
+                Err(Error::setting("threshold", "and sample-values are for binary and spin units"))
+            }
+            _ => self.separator().map(|_| named.or(implied)),
         }
     }
 

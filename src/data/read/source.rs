@@ -1,5 +1,6 @@
 //! What every format provides.
 
+use super::fasta::Alphabet;
 use crate::data::{Coding, Dataset};
 use crate::error::Result;
 
@@ -20,6 +21,10 @@ pub struct Head {
     pub rows: Option<usize>,
     /// The coding, where numbers alone do not show it.
     pub words: Option<Coding>,
+    /// Whether its values only stand for [labels](Source::label).
+    pub has_labels: bool,
+    /// The states of every column, if the format fixes them.
+    pub alphabet: Option<Alphabet>,
 }
 
 pub struct Row<'a> {
@@ -37,6 +42,11 @@ pub trait Source {
 
     /// Gives each row in turn, and then says what else there was.
     fn visit(&self, columns: &[usize], visitor: &mut Visitor) -> Result<Vec<String>>;
+
+    /// What the file has where a row has this value.
+    fn label(&self, value: f32) -> String {
+        (value + 0.0).to_string()
+    }
 }
 
 impl Head {
@@ -64,7 +74,7 @@ impl Source for Dataset {
 
     fn visit(&self, columns: &[usize], visitor: &mut Visitor) -> Result<Vec<String>> {
         for row in 0..self.rows() {
-            let values = columns.iter().map(|&column| f32::from(self.bits.get(row, column)));
+            let values = columns.iter().map(|&column| self.matrix.get(row, column));
             visitor(Row { values: &mut Vec::from_iter(values), labels: Vec::new(), line: None })?;
         }
         Ok(Vec::new())

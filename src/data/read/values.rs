@@ -1,33 +1,17 @@
-//! What a file's numbers mean: off and on, levels to threshold, or probabilities.
+//! A file's numbers for two-valued units: off and on, levels to threshold, or probabilities.
 //!
 //! The first pass packs the rows as bits and surveys the values. Only if the survey shows that to
 //! have been wrong is the file read again, so two-valued data never takes more than a bit a cell.
 
-use std::path::Path;
-
-use super::Reading;
-use super::columns::Choice;
-use super::source::{Row, Source};
-use crate::data::{Coding, Dataset, Labels, Schema, counted};
-use crate::error::{DATA_LIMIT, Error, Result, check_size};
+use super::table::{Found, Place, Rest, Table};
+use super::{Reading, measurements};
+use crate::data::{Coding, Dataset, Schema};
+use crate::error::Result;
 use crate::kernel::BitMatrix;
-use crate::{memory, settings};
+use crate::settings;
 
 /// Different values that show a table to hold probabilities, and not a few slips or a third state.
 const VARIETY: usize = 10;
-
-pub struct Table<'a> {
-    pub path: &'a Path,
-    pub source: &'a dyn Source,
-    pub choice: &'a Choice,
-    pub mask: Option<&'a Dataset>,
-}
-
-/// What there is to tell the user.
-pub struct Notes {
-    pub remarks: Vec<String>,
-    pub set_aside: Vec<String>,
-}
 
 #[derive(Clone, Copy)]
 enum Meaning {
@@ -37,28 +21,19 @@ enum Meaning {
     Probability([f32; 2]),
 }
 
-/// A cell that a message may name.
-#[derive(Clone, Copy)]
-struct Cell {
-    row: usize,
-    line: Option<usize>,
-    index: usize,
-    value: f32,
-}
-
 struct Survey {
     rows: usize,
     range: [f32; 2],
     /// The cells that are −1, 0, 1 and missing.
     counts: [usize; 4],
     /// The first that is −1, 0, and anything but those and 1.
-    firsts: [Option<Cell>; 3],
+    firsts: [Option<(Place, f32)>; 3],
     /// A few of those other values.
     others: Vec<f32>,
 }
 
 impl Survey {
-    fn add(&mut self, values: &[f32], line: Option<usize>) {
+    fn add(&mut self, values: &[f32], place: Place) {
         let count = |is: fn(f32) -> bool| {
             values.iter().map(|&value| u32::from(is(value))).sum::<u32>() as usize
         };
@@ -78,8 +53,7 @@ impl Survey {
         for (first, (count, is)) in self.firsts.iter_mut().zip(kinds) {
             if first.is_none() && count > 0 {
                 let index = values.iter().position(|&value| is(value));
-                *first =
-                    index.map(|index| Cell { row: self.rows, line, index, value: values[index] });
+                *first = index.map(|index| (Place { index, ..place }, values[index]));
             }
         }
         let levels = [-1.0, 0.0, 1.0]
@@ -120,18 +94,24 @@ impl Survey {
     }
 
     /// The cell to blame when the values are not two.
-    fn odd_cell(&self) -> Option<Cell> {
+    fn odd_cell(&self) -> Option<(Place, f32)> {
         self.firsts[2].or(self.firsts[usize::from(self.counts[1] < self.counts[0])])
     }
 }
 
 impl Table<'_> {
-    pub fn read(&self, reading: &Reading, model: Option<&Schema>) -> Result<(Dataset, Notes)> {
+    /// If `may_measure`, values that can only be measurements are read as those.
+    pub fn two_valued(
+        &self,
+        reading: &Reading,
+        model: Option<&Schema>,
+        may_measure: bool,
+    ) -> Result<Found> {
         let head = self.source.head();
         // A model's image shape is no sign that a flat table holds grey levels, and not a slip.
         let is_grey = head.is_grey || reading.image_shape.is_some();
         let guess = reading.threshold.map_or(0.5, |threshold| threshold as f32);
-        let (mut data, survey, set_aside) = self.pack(guess)?;
+        let (mut data, survey, rest) = self.pack(guess)?;
 
         // A model's own way applies only to values that need one.
         let inherited = model.filter(|_| {
@@ -142,7 +122,13 @@ impl Table<'_> {
         let threshold = inherited.map_or(reading.threshold, |schema| schema.threshold);
         let sampled =
             inherited.map_or(reading.sample_values == Some(true), |schema| schema.sampled);
-        let meaning = self.meaning(&survey, threshold, sampled, is_grey)?;
+        let Some(meaning) = self.meaning(&survey, threshold, sampled, is_grey)? else {
+            let measured =
+                (may_measure && survey.others.len() == VARIETY).then(|| self.measurements());
+            let measured =
+                measured.transpose()?.filter(|found| measurements::leave_no_doubt(&found.0));
+            return measured.ok_or_else(|| self.refuse(self.choices(&survey, model.is_none())));
+        };
         let [low, high] = survey.range;
         let (coding, remark) = match meaning {
             Meaning::Two(coding) => {
@@ -157,9 +143,8 @@ impl Table<'_> {
                 (None, format!("values from {low} to {high}, on above {threshold}"))
             }
             Meaning::Probability([off, on]) => {
-                let Dataset { bits, probabilities, .. } =
-                    self.probabilities(survey.rows, off, on)?;
-                data = Dataset { bits, probabilities, ..data };
+                data =
+                    Dataset { missing: data.missing, ..self.probabilities(survey.rows, off, on)? };
                 let coding = (!is_grey).then_some(if off == -1.0 {
                     Coding::PlusMinus
                 } else {
@@ -168,9 +153,13 @@ impl Table<'_> {
                 (coding, format!("values from {off} to {on} taken as probabilities and sampled"))
             }
         };
-        data.schema = Schema { coding, threshold, sampled, ..self.choice.schema.clone() };
-        let missing = (survey.counts[3] > 0).then(|| counted(survey.counts[3], "missing cell"));
-        Ok((data, Notes { remarks: [remark].into_iter().chain(missing).collect(), set_aside }))
+        let is_guess = may_measure && !matches!(meaning, Meaning::Two(_));
+        data.schema = Schema { coding, threshold, sampled, ..Schema::default() };
+        Ok((
+            data,
+            rest,
+            remark + if is_guess { " (--units gaussian keeps them as they are)" } else { "" },
+        ))
     }
 
     fn meaning(
@@ -179,63 +168,51 @@ impl Table<'_> {
         threshold: Option<f64>,
         sampled: bool,
         is_grey: bool,
-    ) -> Result<Meaning> {
+    ) -> Result<Option<Meaning>> {
         let ([low, high], cells) = (survey.range, survey.rows * self.choice.columns.len());
         let is_continuous = survey.others.len() == VARIETY
             && 10 * survey.counts.iter().sum::<usize>() < 9 * cells + survey.counts[3];
-        match (threshold.map(|threshold| threshold as f32), survey.coding(), survey.unit_range()) {
-            (Some(threshold), ..) if low < high && !(low..high).contains(&threshold) => Err(self.refuse(format!(
-                "its values are from {low} to {high}, so a threshold of {threshold} would make them all the same"
-            ))),
-            (Some(threshold), ..) => Ok(Meaning::Above(threshold)),
-            (_, Some(coding), _) => Ok(Meaning::Two(coding)),
-            (.., range) if sampled && (range.is_some() || low < high) => Ok(Meaning::Probability(range.unwrap_or([low, high]))),
-            _ if is_grey => Ok(Meaning::Above(if low < high { low / 2.0 + high / 2.0 } else { 0.0 })),
-            (.., Some(range)) if is_continuous => Ok(Meaning::Probability(range)),
-            _ => {
-                let cell = survey.odd_cell().expect("the values are not two");
-                Err(self.refuse(format!(
-                    "{} holds {}, but values must all be 0/1, or all -1/1. These are from {low} to {high}: \
-                     choose a --threshold X, draw from them with --sample-values, or leave a column out with --skip-columns",
-                    self.place(cell),
-                    cell.value
-                )))
-            }
-        }
-    }
-
-    /// Gives each row's values, with masked ones missing, and its weight.
-    fn visit(
-        &self,
-        mut visitor: impl FnMut(Row, Option<f32>) -> Result<()>,
-    ) -> Result<Vec<String>> {
-        let (Choice { columns, weight, .. }, mut rows) = (self.choice, 0);
-        let set_aside = self.source.visit(&[columns, weight.as_slice()].concat(), &mut |row| {
-            let (values, weight) = row.values.split_at_mut(columns.len());
-            if let Some(mask) = self.mask {
-                for (column, value) in values.iter_mut().enumerate() {
-                    *value =
-                        if mask.bits.get(rows % mask.rows(), column) { f32::NAN } else { *value };
+        Ok(
+            match (
+                threshold.map(|threshold| threshold as f32),
+                survey.coding(),
+                survey.unit_range(),
+            ) {
+                (Some(threshold), ..) if low < high && !(low..high).contains(&threshold) => {
+                    return Err(self.refuse(format!(
+                    "its values are from {low} to {high}, so a threshold of {threshold} would make them all the same"
+                )));
                 }
-            }
-            rows += 1;
-            visitor(Row { values, labels: row.labels, line: row.line }, weight.first().copied())
-        })?;
-        match self.mask.map(Dataset::rows) {
-            Some(masks) if masks != 1 && masks != rows => {
-                Err(self
-                    .refuse(format!("it has {}, but the mask has {masks}", counted(rows, "row"))))
-            }
-            _ => Ok(set_aside),
-        }
+                (Some(threshold), ..) => Some(Meaning::Above(threshold)),
+                (_, Some(coding), _) => Some(Meaning::Two(coding)),
+                (.., range) if sampled && (range.is_some() || low < high) => {
+                    Some(Meaning::Probability(range.unwrap_or([low, high])))
+                }
+                _ if is_grey => {
+                    Some(Meaning::Above(if low < high { low / 2.0 + high / 2.0 } else { 0.0 }))
+                }
+                (.., range) => range.filter(|_| is_continuous).map(Meaning::Probability),
+            },
+        )
     }
 
-    fn pack(&self, threshold: f32) -> Result<(Dataset, Survey, Vec<String>)> {
-        let (head, columns) = (self.source.head(), self.choice.columns.len());
-        let what = format!("{}: data", self.path.display());
+    /// Why the values are not two, and what a user can do. Only a new model has a choice of units.
+    fn choices(&self, survey: &Survey, is_new: bool) -> String {
+        let ((place, value), [low, high]) =
+            (survey.odd_cell().expect("the values are not two"), survey.range);
+        let units = "take them as states with --units categorical or as measurements with --units gaussian, ";
+        format!(
+            "{} holds {value}, but two-valued data is all 0/1, or all -1/1. These values are from {low} to {high}: \
+             {}choose a --threshold X, draw from them with --sample-values, or leave a column out with --skip-columns",
+            self.place(place),
+            if is_new { units } else { "" }
+        )
+    }
+
+    fn pack(&self, threshold: f32) -> Result<(Dataset, Survey, Rest)> {
+        let (what, columns) = (self.what(), self.choice.columns.len());
         let (mut bits, mut missing) = (BitMatrix::new(columns), None::<BitMatrix>);
-        bits.reserve(&what, head.rows.unwrap_or(0))?;
-        let (mut labels, mut weights) = (Vec::new(), Vec::new());
+        bits.reserve(&what, self.source.head().rows.unwrap_or(0))?;
         let mut survey = Survey {
             rows: 0,
             range: [f32::INFINITY, f32::NEG_INFINITY],
@@ -243,69 +220,35 @@ impl Table<'_> {
             firsts: [None; 3],
             others: Vec::new(),
         };
-        let set_aside = self.visit(|Row { values, labels: own, line }, weight| {
-            let row = survey.rows;
-            check_size(&what, &[row + 1, columns], DATA_LIMIT)?;
-            survey.add(values, line);
+        let rest = self.scan(|values, first| {
+            survey.add(values, first);
             if survey.range[0] == f32::NEG_INFINITY || survey.range[1] == f32::INFINITY {
-                let index = values.iter().position(|value| value.is_infinite()).unwrap_or(0);
-                return Err(self.refuse(format!(
-                    "{} is infinite",
-                    self.place(Cell { row, line, index, value: 0.0 })
-                )));
+                self.check_finite(values, first)?;
             }
             bits.reserve(&what, 1)?;
             bits.push(values, |&value| value > threshold);
             if survey.counts[3] > 0 {
-                let missing = missing.get_or_insert_with(|| {
-                    BitMatrix::from_words(columns, vec![0; row * bits.words_per_row()])
-                });
+                let missing = missing.get_or_insert_with(|| BitMatrix::zeros(first.row, columns));
                 missing.reserve(&what, 1)?;
                 missing.push(values, |value| value.is_nan());
             }
-            memory::reserve(&what, &mut labels, own.len())?;
-            labels.extend(own);
-            weights.extend(weight);
             Ok(())
         })?;
-        let headings = Vec::from_iter((0..labels.len() / survey.rows.max(1)).map(|column| {
-            head.names.as_ref().map_or(String::new(), |names| names[column].clone())
-        }));
-        let labels = (!labels.is_empty()).then_some(Labels { headings, cells: labels });
-        let mut data = Dataset { missing, labels, ..Dataset::from_bits(bits, Schema::default()) };
-        if survey.rows == 0 {
-            return Err(self.refuse("it has no rows of values"));
-        } else if !weights.is_empty() {
-            data = data.with_weights(weights).map_err(|problem| self.refuse(problem))?;
-        }
-        Ok((data, survey, set_aside))
+        Ok((Dataset { missing, ..Dataset::from_bits(bits) }, survey, rest))
     }
 
     fn probabilities(&self, rows: usize, off: f32, on: f32) -> Result<Dataset> {
-        let (columns, mut all) = (self.choice.columns.len(), Vec::new());
-        memory::reserve(
-            &format!("{}: probabilities", self.path.display()),
-            &mut all,
-            rows * columns,
-        )?;
-        let scaled = |&value: &f32| {
-            if value.is_nan() { 0.0 } else { (value / 2.0 - off / 2.0) / (on / 2.0 - off / 2.0) }
-        };
-        self.visit(|row, _| {
-            all.extend(row.values.iter().map(scaled));
-            Ok(())
-        })?;
-        if all.len() != rows * columns {
+        let (mut all, rest) = self.all_values()?;
+        if rest.rows != rows {
             return Err(self.refuse("it changed while it was being read"));
         }
-        Dataset::from_probabilities(all, columns)
-    }
-
-    fn place(&self, cell: Cell) -> String {
-        self.source.head().place(cell.row, cell.line, self.choice.columns[cell.index])
-    }
-
-    fn refuse(&self, problem: impl ToString) -> Error {
-        Error::format(self.path, problem)
+        for value in &mut all {
+            *value = if value.is_nan() {
+                0.0
+            } else {
+                (*value / 2.0 - off / 2.0) / (on / 2.0 - off / 2.0)
+            };
+        }
+        Dataset::from_probabilities(all, self.choice.columns.len())
     }
 }

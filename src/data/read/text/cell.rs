@@ -9,6 +9,8 @@ pub enum Cell {
     Number(f32),
     Word(bool, Coding),
     Text,
+    /// Text that is known to be a state of its column.
+    Label,
 }
 
 impl Cell {
@@ -44,7 +46,7 @@ impl Cell {
         match self {
             Self::Number(number) => Some(number),
             Self::Word(on, _) => Some(on.into()),
-            Self::Blank | Self::Missing | Self::Text => None,
+            Self::Blank | Self::Missing | Self::Text | Self::Label => None,
         }
     }
 

@@ -14,13 +14,13 @@ pub struct Layout {
     pub margin: Vec<usize>,
 }
 
-struct Line<'a> {
-    record: &'a Record,
-    cells: Vec<Cell>,
+pub struct Line<'a> {
+    pub record: &'a Record,
+    pub cells: Vec<Cell>,
 }
 
 impl Line<'_> {
-    fn get(&self, column: usize) -> Cell {
+    pub fn get(&self, column: usize) -> Cell {
         self.cells.get(column).copied().unwrap_or(Cell::Blank)
     }
 
@@ -38,7 +38,7 @@ fn kinds(cells: impl IntoIterator<Item = Cell>) -> [usize; 2] {
     })
 }
 
-fn parse(sample: &[Record]) -> Vec<Line<'_>> {
+pub fn parse(sample: &[Record]) -> Vec<Line<'_>> {
     let line = |record| Line {
         record,
         cells: (0..record.len()).map(|cell| Cell::parse(record.get(cell))).collect(),
@@ -47,7 +47,7 @@ fn parse(sample: &[Record]) -> Vec<Line<'_>> {
 }
 
 /// The later half of a sample is taken to be below any title and header.
-fn later_half<T>(sample: &[T]) -> &[T] {
+pub fn later_half<T>(sample: &[T]) -> &[T] {
     &sample[sample.len() / 2..]
 }
 
@@ -58,26 +58,70 @@ pub fn misfit(sample: &[Record]) -> (bool, bool, usize) {
     (values == 0, lines.iter().all(|line| line.cells.len() == 1), texts)
 }
 
+/// Whether any of a sample's rows of data has text.
+pub fn has_text(sample: &[Record]) -> bool {
+    parse(later_half(sample)).iter().any(|line| line.cells.contains(&Cell::Text))
+}
+
+/// Whether most of a sample is values.
+pub fn is_mostly_values(sample: &[Record]) -> bool {
+    let [values, texts] = kinds(parse(later_half(sample)).into_iter().flat_map(|line| line.cells));
+    values > texts
+}
+
+/// How badly a separator fits a table of labels. The wrong one leaves rows whole, or ragged.
+pub fn misfit_of_labels(sample: &[Record]) -> (bool, bool, usize) {
+    let widths = Vec::from_iter(later_half(sample).iter().map(Record::len));
+    (
+        false,
+        widths.iter().all(|&width| width == 1),
+        widths.windows(2).filter(|pair| pair[0] != pair[1]).count(),
+    )
+}
+
+/// In a row with text, a word such as `y` or `t` names its column, unless that has words below.
+fn find_names_among_words(lines: &mut [Line]) {
+    let (earlier, later) = lines.split_at_mut(lines.len() / 2);
+    let is_word = |cell: Cell| matches!(cell, Cell::Word(..));
+    for line in earlier.iter_mut().filter(|line| line.cells.contains(&Cell::Text)) {
+        let is_named = |column: usize| {
+            let mut below = later.iter().map(|line| line.get(column));
+            below.any(|cell| matches!(cell, Cell::Number(_) | Cell::Label))
+        };
+        // Text above numbers makes the row a header, which may name an empty column too.
+        let is_header =
+            (0..line.cells.len()).any(|column| line.get(column) == Cell::Text && is_named(column));
+        for (column, cell) in line.cells.iter_mut().enumerate().filter(|(_, cell)| is_word(**cell))
+        {
+            let has_words = later.iter().any(|line| is_word(line.get(column)));
+            if !has_words && (is_header || is_named(column)) {
+                *cell = Cell::Text;
+            }
+        }
+    }
+}
+
 impl Layout {
     /// `expected` is the number of data columns that are wanted, if that is known.
     pub fn guess(
-        sample: &[Record],
+        lines: &mut [Line],
         separator: u8,
         has_header: Option<bool>,
         expected: Option<usize>,
     ) -> Result<Self, String> {
-        let lines = parse(sample);
-        let mut width = usual_width(&lines).ok_or_else(|| match sample {
+        find_names_among_words(lines);
+        let lines = &*lines;
+        let mut width = usual_width(lines).ok_or_else(|| match lines {
             [] => "it is empty, apart from blank lines and comments".into(),
             [_] => "it has a header and no rows of values".into(),
             [.., last] => format!(
-                "it has no numbers, only text such as {:?} on line {}",
-                cell::text(last.get(0)),
-                last.line
+                "it has no numbers, only text such as {:?} on line {}; if that is a label, give --units categorical",
+                cell::text(last.record.get(0)),
+                last.record.line
             ),
         })?;
         let is_text = |column: usize| {
-            let [values, texts] = kinds(later_half(&lines).iter().map(|line| line.get(column)));
+            let [values, texts] = kinds(later_half(lines).iter().map(|line| line.get(column)));
             texts > values
         };
         let valued = Vec::from_iter((0..width).filter(|&column| !is_text(column)));
@@ -114,9 +158,12 @@ impl Layout {
         }
 
         let names = above.map(|line| names(line, width, labels, separator)).transpose()?.flatten();
-        // pandas and R give an index no name, and a margin has none either.
+        // pandas and R give an index no name, and a margin has none either. Nor is an "id" data.
         let is_unnamed = |column: usize| match &names {
-            Some(names) => names[column].is_empty() || names[column].starts_with("Unnamed: "),
+            Some(names) => {
+                let name = &names[column];
+                name.is_empty() || name.starts_with("Unnamed: ") || name.eq_ignore_ascii_case("id")
+            }
             None => is_empty(column) && !is_wanted(full_width, labels),
         };
         labels =
@@ -208,7 +255,12 @@ fn is_numbered_header(lines: &[Line], valued: &[usize]) -> bool {
     let others = columns.iter().filter(|&&column| top.get(column).is_other_number()).count();
     let is_two_valued =
         |row: &Line| !columns.iter().skip(1).any(|&column| row.get(column).is_other_number());
-    counts_up && (numbers.len() > 2 || has_corner && is_index(rows, 0))
+    // A row of small integers may count up by chance, but then its values are usual in their columns.
+    let is_usual =
+        columns.iter().all(|&column| rows.iter().any(|row| row.get(column) == top.get(column)));
+    counts_up
+        && (numbers.len() > 2 && (!is_usual || numbers.len() > 8)
+            || has_corner && is_index(rows, 0))
         || 2 * others > columns.len()
             && columns.len() > 1
             && are_distinct(&numbers)

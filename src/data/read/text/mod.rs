@@ -1,19 +1,24 @@
 //! Tables of delimited text, as people and programs really save them.
 
 mod cell;
+mod labels;
 mod layout;
 mod records;
 
+use std::cell::RefCell;
+
 use cell::Cell;
 pub use cell::parse_level;
+use labels::Dictionary;
 use layout::Layout;
 use records::{Record, Records};
 
-use super::Reading;
 use super::input::Input;
 use super::source::{Head, Row, Source, Visitor};
+use super::{Reading, Template};
 use crate::data::counted;
 use crate::error::{Result, check_width};
+use crate::unit::Units;
 
 /// Where several fit equally, the first wins. So commas between semicolons are decimal commas.
 const SEPARATORS: &[u8] = b"\t;,| ";
@@ -25,25 +30,67 @@ pub struct Text {
     input: Input,
     separator: u8,
     layout: Layout,
+    /// If the cells are labels, their numbers.
+    dictionary: Option<RefCell<Dictionary>>,
 }
 
 impl Text {
-    /// `expected` is the number of data columns that are wanted, if that is known.
-    pub fn new(input: Input, reading: &Reading, expected: Option<usize>) -> Result<Self> {
+    /// The table, for these units and a model's columns if they are known.
+    pub fn new(
+        input: Input,
+        reading: &Reading,
+        units: Option<Units>,
+        template: Option<Template>,
+    ) -> Result<Self> {
         let chosen = reading.separator()?;
         let candidates = if chosen.is_some() { chosen.as_slice() } else { SEPARATORS };
-        let tried = candidates.iter().map(|&separator| {
+        let tried = Vec::from_iter(candidates.iter().map(|&separator| {
             let mut rows = Vec::new();
             let outcome = sample(&input, separator, &mut rows);
             (separator, rows, outcome)
-        });
-        let (separator, sample, outcome) =
-            tried.min_by_key(|(_, rows, _)| layout::misfit(rows)).expect("there are candidates");
+        }));
+        let best = |misfit: &dyn Fn(&[Record]) -> (bool, bool, usize)| {
+            (0..tried.len())
+                .min_by_key(|&index| misfit(&tried[index].1))
+                .expect("there are candidates")
+        };
+        let guess = |index: usize, lines: &mut [_]| {
+            Layout::guess(lines, tried[index].0, reading.header, template.map(|like| like.columns))
+        };
+
+        let for_numbers = best(&layout::misfit);
+        let is_numeric = layout::is_mostly_values(&tried[for_numbers].1);
+        let for_labels = if is_numeric { for_numbers } else { best(&layout::misfit_of_labels) };
+        let as_labels = || {
+            let states = template.and_then(|like| like.schema.states.as_ref());
+            let known = states.iter().flat_map(|states| states.labels().iter().flatten());
+            let mut lines = layout::parse(&tried[for_labels].1);
+            labels::mark(&mut lines, &known.map(|label| label.to_lowercase()).collect());
+            (guess(for_labels, &mut lines), lines)
+        };
+        let labelled = match units {
+            Some(Units::Categorical) => Some(as_labels().0),
+            None if layout::has_text(&tried[for_labels].1) => {
+                let (layout, lines) = as_labels();
+                layout
+                    .ok()
+                    .filter(|Layout { head, .. }| {
+                        labels::leave_no_doubt(&lines, head.labels..head.width)
+                    })
+                    .map(Ok)
+            }
+            _ => None,
+        };
+
+        let (index, has_labels) =
+            if labelled.is_some() { (for_labels, true) } else { (for_numbers, false) };
+        let layout = labelled.unwrap_or_else(|| guess(index, &mut layout::parse(&tried[index].1)));
+        let (separator, _, outcome) = tried.into_iter().nth(index).expect("it was tried");
         outcome?;
-        let layout = Layout::guess(&sample, separator, reading.header, expected)
-            .map_err(|problem| input.refuse(problem))?;
+        let mut layout = layout.map_err(|problem| input.refuse(problem))?;
         check_width(&input.path, layout.head.width - layout.head.labels)?;
-        Ok(Self { input, separator, layout })
+        layout.head.has_labels = has_labels;
+        Ok(Self { input, separator, layout, dictionary: has_labels.then(RefCell::default) })
     }
 
     fn check_shape(&self, record: &Record, row: usize) -> Result<()> {
@@ -86,6 +133,12 @@ impl Source for Text {
         self.layout.head.clone()
     }
 
+    fn label(&self, value: f32) -> String {
+        self.dictionary
+            .as_ref()
+            .map_or_else(|| value.to_string(), |dictionary| dictionary.borrow().label(value))
+    }
+
     fn visit(&self, columns: &[usize], visitor: &mut Visitor) -> Result<Vec<String>> {
         let Layout { head, titles, margin } = &self.layout;
         let (mut records, mut record) =
@@ -96,11 +149,18 @@ impl Source for Text {
         let (mut values, mut row) = (vec![0.0; columns.len()], 0);
         while records.next(&mut record)? {
             self.check_shape(&record, row)?;
+            let mut dictionary = self.dictionary.as_ref().map(RefCell::borrow_mut);
             for (value, &column) in values.iter_mut().zip(columns) {
+                if let Some(dictionary) = &mut dictionary {
+                    *value = dictionary.number(record.get(column)).ok_or_else(|| {
+                        self.input.refuse("it has over 16 million different labels")
+                    })?;
+                    continue;
+                }
                 *value = match Cell::parse(record.get(column)) {
                     Cell::Text => {
                         return Err(self.input.refuse(format!(
-                            "{} holds {:?}, which is not a number, true or false; to leave a column out, use --skip-columns",
+                            "{} holds {:?}, which is not a number, true or false; take the cells as labels with --units categorical, or leave a column out with --skip-columns",
                             head.place(row, Some(record.line), column),
                             cell::text(record.get(column))
                         )));
@@ -108,6 +168,7 @@ impl Source for Text {
                     cell => cell.value().unwrap_or(f32::NAN),
                 };
             }
+            drop(dictionary);
             let labelled = if margin.len() == head.labels { 0 } else { head.labels };
             let labels = (0..labelled).map(|column| cell::text(record.get(column))).collect();
             visitor(Row { values: &mut values, labels, line: Some(record.line) })?;

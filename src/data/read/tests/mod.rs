@@ -1,5 +1,7 @@
 //! Files as people save them, against the data that they mean.
 
+mod other_units;
+
 use std::fs;
 use std::io::Write;
 
@@ -34,14 +36,19 @@ fn plain(words: [&str; 2], separator: &str) -> String {
 fn read_with(bytes: impl AsRef<[u8]>, reading: &Reading, like: Option<&Dataset>) -> Result<Loaded> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(bytes.as_ref()).unwrap();
-    reading.read_like(
-        file.path(),
-        like.map(|like| Template {
-            columns: like.columns(),
-            schema: like.schema(),
-            owner: "the model",
-        }),
-    )
+    let template = like.map(|like| Template {
+        columns: like.columns(),
+        units: like.units(),
+        schema: like.schema(),
+        owner: "the model",
+    });
+    reading.read_any(file.path(), like.map(Dataset::units), template)
+}
+
+fn read_as(bytes: impl AsRef<[u8]>, units: Units) -> Result<Loaded> {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(bytes.as_ref()).unwrap();
+    Reading::default().read_as(file.path(), units)
 }
 
 fn read(bytes: impl AsRef<[u8]>) -> Result<Loaded> {
@@ -169,7 +176,7 @@ fn a_table_is_the_same_data_however_it_was_saved() {
     {
         let shown = String::from_utf8_lossy(&file);
         let data = read(&file).unwrap_or_else(|error| panic!("{error} in\n{shown}")).data;
-        assert!(data.bits == bits(&ROWS).bits && data.missing.is_none(), "{shown}");
+        assert!(data.bits() == bits(&ROWS).bits() && data.missing.is_none(), "{shown}");
         assert_eq!(data.schema.some_names().as_deref(), names, "{shown}");
     }
 }
@@ -222,7 +229,10 @@ fn options_choose_columns_and_say_what_other_values_mean() {
     let read = |keys| read_with(text, &options(keys), None);
     let data =
         read(toml::toml! { columns = ["Z", "x-1-3"] threshold = 0.5 weights = "w" }).unwrap().data;
-    assert_eq!((data.bits, data.weights), (bits(&["101", "100"]).bits, Some(vec![2.0, 0.0])));
+    assert_eq!(
+        (data.bits(), data.weights.clone()),
+        (bits(&["101", "100"]).bits(), Some(vec![2.0, 0.0]))
+    );
     let data = read(toml::toml! { skip_columns = ["1", "5-"] sample_values = true }).unwrap().data;
     assert_eq!(data.probabilities.unwrap(), [0.25, 0.75, 1.0, 0.5, 0.0, 0.625]);
     assert_refused(read(toml::toml! { columns = ["v"] }), "no column \"v\"");
@@ -236,8 +246,8 @@ fn later_files_are_matched_by_name() {
     let model = bits(&ROWS).with_names(["a", "b", "c", "d"]).unwrap();
     let read = |text| read_with(text, &Reading::default(), Some(&model));
     assert_eq!(
-        read("d,extra,B,a,c\n1,9,0,1,0\n0,8,1,1,1\n").unwrap().data.bits,
-        bits(&["1001", "1110"]).bits
+        read("d,extra,B,a,c\n1,9,0,1,0\n0,8,1,1,1\n").unwrap().data.bits(),
+        bits(&["1001", "1110"]).bits()
     );
     assert_refused(
         read("a,b,x,d\n1,0,1,0\n"),
@@ -255,7 +265,7 @@ fn a_stray_value_in_a_table_is_named_also_for_a_model_of_images() {
     let read = |reading| read_with("0,1,1,0\n1,0,7,0\n", &reading, Some(&model));
     assert_refused(read(Reading::default()), "row 2, column 3 holds 7");
     let as_grey = read(options(toml::toml! { image_shape = [2, 2] })).unwrap();
-    assert_eq!(as_grey.data.bits, bits(&["0000", "0010"]).bits);
+    assert_eq!(as_grey.data.bits(), bits(&["0000", "0010"]).bits());
 }
 
 #[test]
@@ -302,7 +312,7 @@ fn arrays_of_every_type_and_order_are_the_same_data() {
         gzip(idx(0x0D, &[2, 2, 3], each(&|on| f32::from(on).to_be_bytes().into()))),
     ] {
         let data = read(file).unwrap().data;
-        assert_eq!((data.image_shape(), data.bits), (Some([2, 3]), expected.bits.clone()));
+        assert_eq!((data.image_shape(), data.bits()), (Some([2, 3]), expected.bits()));
     }
 }
 
@@ -339,7 +349,7 @@ fn a_folder_of_images_is_read_in_order_of_name() {
     write("._a.png", vec![0]);
     write("notes.txt", vec![]);
     let loaded = Reading::default().read(folder.path()).unwrap();
-    assert_eq!(loaded.data.bits, bits(&["01", "10", "10"]).bits);
+    assert_eq!(loaded.data.bits(), bits(&["01", "10", "10"]).bits());
     assert!(loaded.summary.ends_with("set aside 1 other file"), "{}", loaded.summary);
     write("d.png", png(png::ColorType::Grayscale, [2, 1], &[0, 128]));
     assert_refused(Reading::default().read(folder.path()), "d.png: it is 2 × 1");
@@ -357,7 +367,7 @@ proptest! {
         let path = folder.path().join(if is_table { "rows.csv" } else { "rows.npy" });
         data.save(&path, if is_spin { Units::Spin } else { Units::Binary }).unwrap();
         let found = Dataset::load(&path).unwrap();
-        prop_assert_eq!((&found.bits, &found.missing), (&data.bits, &data.missing));
+        prop_assert_eq!((found.bits(), &found.missing), (data.bits(), &data.missing));
         prop_assert_eq!(found.schema.names, data.schema.names.filter(|_| is_table));
     }
 }

@@ -1,0 +1,36 @@
+//! A file's numbers as measurements, for Gaussian units.
+
+use super::table::{Found, Table};
+use crate::data::Dataset;
+use crate::error::Result;
+
+/// Different values that show a column to be no set of states: so many if any has a fraction, and so
+/// many if all are whole.
+const VARIETY: [usize; 2] = [10, 33];
+
+impl Table<'_> {
+    pub fn measurements(&self) -> Result<Found> {
+        let (values, rest) = self.all_values()?;
+        let data = Dataset::from_measurements(values, self.choice.columns.len())
+            .map_err(|problem| self.refuse(problem))?;
+        let range = data.schema.range.map(|[low, high]| format!(" from {low} to {high}"));
+        Ok((data, rest, format!("measurements{} for gaussian units", range.unwrap_or_default())))
+    }
+}
+
+/// Whether every column that varies at all varies as no labels would.
+pub fn leave_no_doubt(data: &Dataset) -> bool {
+    (0..data.columns()).all(|column| {
+        let mut seen = Vec::new();
+        for value in (0..data.rows()).filter_map(|row| data.cell(row, column)) {
+            if seen.len() == VARIETY[1] {
+                return true;
+            } else if !seen.contains(&value) {
+                seen.push(value);
+            }
+        }
+        seen.len() < 2
+            || seen.len() >= VARIETY[0].min(data.rows())
+                && seen.iter().any(|value| value.fract() != 0.0)
+    })
+}

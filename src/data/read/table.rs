@@ -1,0 +1,119 @@
+//! A pass over the chosen columns of a source, whatever its values mean.
+
+use std::path::Path;
+
+use super::columns::Choice;
+use super::source::{Row, Source};
+use crate::data::{Dataset, Labels, counted};
+use crate::error::{DATA_LIMIT, Error, Result, check_size};
+use crate::memory;
+
+pub struct Table<'a> {
+    pub path: &'a Path,
+    pub source: &'a dyn Source,
+    pub choice: &'a Choice,
+    pub mask: Option<&'a Dataset>,
+}
+
+/// A cell that a message may name, where `index` counts the chosen columns.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub row: usize,
+    pub line: Option<usize>,
+    pub index: usize,
+}
+
+/// What a pass finds beside the values.
+pub struct Rest {
+    pub rows: usize,
+    pub labels: Option<Labels>,
+    pub weights: Vec<f32>,
+    pub set_aside: Vec<String>,
+}
+
+/// The values of a pass, what else it found, and how they were taken.
+pub type Found = (Dataset, Rest, String);
+
+impl Table<'_> {
+    /// Gives each row's values, with masked ones missing, and its first cell's place.
+    pub fn scan(&self, mut take: impl FnMut(&[f32], Place) -> Result<()>) -> Result<Rest> {
+        let (Choice { columns, weight, .. }, what) = (self.choice, self.what());
+        let (mut rows, mut labels, mut weights) = (0, Vec::new(), Vec::new());
+        let wanted = [columns, weight.as_slice()].concat();
+        let set_aside = self.source.visit(&wanted, &mut |Row { values, labels: own, line }| {
+            check_size(&what, &[rows + 1, columns.len()], DATA_LIMIT)?;
+            let (values, weight) = values.split_at_mut(columns.len());
+            if let Some(mask) = self.mask {
+                for (column, value) in values.iter_mut().enumerate() {
+                    *value = if mask.matrix.get(rows % mask.rows(), column) > 0.0 {
+                        f32::NAN
+                    } else {
+                        *value
+                    };
+                }
+            }
+            take(values, Place { row: rows, line, index: 0 })?;
+            memory::reserve(&what, &mut labels, own.len())?;
+            labels.extend(own);
+            weights.extend(
+                weight.iter().map(|&weight| self.source.label(weight).parse().unwrap_or(f32::NAN)),
+            );
+            rows += 1;
+            Ok(())
+        })?;
+        if let Some(masks) =
+            self.mask.map(Dataset::rows).filter(|&masks| masks != 1 && masks != rows)
+        {
+            return Err(
+                self.refuse(format!("it has {}, but the mask has {masks}", counted(rows, "row")))
+            );
+        } else if rows == 0 {
+            return Err(self.refuse("it has no rows of values"));
+        }
+        let names = self.source.head().names;
+        let heading =
+            |column: usize| names.as_ref().map_or(String::new(), |names| names[column].clone());
+        let headings = (0..labels.len() / rows).map(heading).collect();
+        let labels = (!labels.is_empty()).then_some(Labels { headings, cells: labels });
+        Ok(Rest { rows, labels, weights, set_aside })
+    }
+
+    /// Every value, in row-major order.
+    pub fn all_values(&self) -> Result<(Vec<f32>, Rest)> {
+        let (what, mut all) = (self.what(), Vec::new());
+        memory::reserve(
+            &what,
+            &mut all,
+            self.source.head().rows.unwrap_or(0) * self.choice.columns.len(),
+        )?;
+        let rest = self.scan(|values, first| {
+            self.check_finite(values, first)?;
+            memory::reserve(&what, &mut all, values.len())?;
+            all.extend_from_slice(values);
+            Ok(())
+        })?;
+        Ok((all, rest))
+    }
+
+    pub fn check_finite(&self, values: &[f32], first: Place) -> Result<()> {
+        match values.iter().position(|value| value.is_infinite()) {
+            Some(index) => {
+                Err(self.refuse(format!("{} is infinite", self.place(Place { index, ..first }))))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// What messages about size call the data.
+    pub fn what(&self) -> String {
+        format!("{}: data", self.path.display())
+    }
+
+    pub fn place(&self, Place { row, line, index }: Place) -> String {
+        self.source.head().place(row, line, self.choice.columns[index])
+    }
+
+    pub fn refuse(&self, problem: impl ToString) -> Error {
+        Error::format(self.path, problem)
+    }
+}

@@ -1,0 +1,159 @@
+//! Files of labels, sequences and measurements.
+
+use super::*;
+
+const ANSWERS: &str = "very good,f,2\nbad,m,1\nvery good,m,2\nfair,f,NA\nbad,f,10\nfair,m,1\n";
+
+/// Each row's labels, joined by bars.
+fn labels(data: &Dataset) -> Vec<String> {
+    let states = data.schema.states.as_ref().unwrap().labels();
+    let label = |(cell, states): (Option<f32>, &Vec<String>)| {
+        cell.map_or("NA".into(), |state| states[state as usize].clone())
+    };
+    data.cells().map(|row| Vec::from_iter(row.zip(states).map(label)).join("|")).collect()
+}
+
+fn letters(loaded: Result<Loaded>) -> Vec<String> {
+    labels(&loaded.unwrap().data)
+        .iter()
+        .map(|row| row.replace("NA", "_").replace('|', ""))
+        .collect()
+}
+
+#[test]
+fn a_table_of_labels_is_the_same_data_however_it_was_saved() {
+    let (named, expected) = (format!("rating,sex,floor\n{ANSWERS}"), ANSWERS.replace(',', "|"));
+    let numbered = |start: &str| {
+        String::from_iter(
+            ANSWERS.lines().enumerate().map(|(row, line)| format!("{start}{row},{line}\n")),
+        )
+    };
+    for (text, has_names) in [
+        (ANSWERS.into(), false),
+        (ANSWERS.replace(',', "\t").replace(",2\n", ",2.0\n"), false),
+        (ANSWERS.replace("fair,m", "FAIR,m"), false),
+        (named.clone(), true),
+        (named.replace(',', ";").replace('\n', ";\r\n"), true),
+        (format!("Survey, wave 2\n\n{}", named.replace("very good", "\"very good\"")), true),
+        (format!(",rating,sex,floor\n{}", numbered("")), true),
+        (format!("who,rating,sex,floor\n{}", numbered("person ")), true),
+    ] {
+        let data = read_as(&text, Units::Categorical)
+            .unwrap_or_else(|error| panic!("{error} in\n{text}"))
+            .data;
+        assert_eq!(labels(&data), Vec::from_iter(expected.lines()), "{text}");
+        assert_eq!(
+            data.schema.some_names().as_deref(),
+            has_names.then_some("rating, sex, floor"),
+            "{text}"
+        );
+        assert_eq!(data.schema.states.unwrap().labels()[2], ["1", "2", "10"]);
+    }
+}
+
+#[test]
+fn units_are_picked_only_where_the_data_leaves_no_doubt() {
+    let rows = |row: &dyn Fn(usize) -> String| {
+        String::from_iter((0..40).map(|index| row(index * 7 % 40) + "\n"))
+    };
+    let units = |text: String| read(text).unwrap().data.units();
+    assert_eq!(
+        units(rows(&|n| format!("{},{}", ["Aa", "aa", "AA"][n % 3], ["red", "blue"][n % 2]))),
+        Units::Categorical
+    );
+    assert_eq!(units(format!("x,y\n{}", rows(&|n| format!("{n}.5,{}", 900 * n)))), Units::Gaussian);
+    assert_eq!(units(rows(&|n| format!("{n}.5,7"))), Units::Gaussian);
+    assert_eq!(
+        units(rows(&|n| format!("{},{},{}", ["a", "b"][n % 2], ["c", "d"][n / 20], n % 2))),
+        Units::Binary
+    );
+    for doubtful in
+        [rows(&|n| format!("{},{}", n % 3, n % 5)), rows(&|n| format!("{n}.5,{}", n % 2))]
+    {
+        assert_refused(
+            read(&doubtful),
+            "--units categorical or as measurements with --units gaussian",
+        );
+    }
+    assert_refused(
+        read(rows(&|n| format!("{n}.5,{}", ["red", "blue"][n % 2]))),
+        "--units categorical",
+    );
+    assert_refused(
+        read_as(String::from_iter((0..300).map(|n| format!("1,{n}\n"))), Units::Categorical),
+        "row 257, column 2",
+    );
+}
+
+#[test]
+fn genotypes_keep_their_case_and_their_first_row() {
+    assert_eq!(
+        labels(&read_as("Aa,x\naa,x\nAA,z\nAa,z\n", Units::Categorical).unwrap().data),
+        ["Aa|x", "aa|x", "AA|z", "Aa|z"]
+    );
+    assert_eq!(read_as("0,1,2\n0,0,2\n2,1,1\n1,1,0\n", Units::Categorical).unwrap().data.rows(), 4);
+}
+
+#[test]
+fn a_later_file_takes_the_models_states() {
+    let model = Dataset::from_labels(&["red", "x", "blue", "z", "green", "z"], 2).unwrap();
+    let read = |text| read_with(text, &Reading::default(), Some(&model));
+    assert_eq!(
+        read("RED,z\n").unwrap().data.cells().flatten().collect::<Vec<_>>(),
+        [Some(2.0), Some(1.0)]
+    );
+    assert_refused(read("red,z\npink,x\n"), "row 2, column 1 holds \"pink\"");
+}
+
+#[test]
+fn an_alignment_is_read_as_the_field_writes_it() {
+    for text in [
+        ">a\nMKV-L\n>b\nMRVWL\n",
+        "\u{feff}; a note\n\n>a first\r\nMK\r\nV-L \r\n\r\n>b\r\nMRV\r\nWL*\r\n",
+        ">a\nmkv-l\n>b\nmrvwl",
+        ">a\nMkV.L\n>b\nMRVWL\n",
+        ">a\nMKag.V-L\n>b\nMR..cVWL\n",
+        ">ss_pred\nCCHHE\n>a\nMKagV-L\n>b\nMRVWLk\n",
+    ] {
+        assert_eq!(letters(read(text)), ["MKV-L", "MRVWL"], "{text}");
+    }
+    assert_eq!(letters(read(gzip(">a\nMXB\n>b\nWZE\n"))), ["M__", "W_E"]);
+    assert_eq!(letters(read(">a\nACGUN-\n>b\nUUGTCA\n")), ["ACGU_-", "UUGUCA"]);
+    assert!(read(">a\nacgt\n").unwrap().summary.contains("DNA in 5 states"));
+    assert_refused(read(">a\nMKV\n>b\nMK\n"), "\"b\" on line 3 has 2 sites");
+    assert_refused(read(">a\nMKV\n>b\nM1K\n"), "line 4 has \"1\"");
+    assert_refused(read_as(">a\nMKV\n", Units::Spin), "need categorical units");
+}
+
+#[test]
+fn near_copies_share_one_weight() {
+    let text = ">a\nMKVLW\n>b\nMKVLF\n>c\nMKVEY\n>d\nMKVLW\n";
+    let weights = |reweight| {
+        read_with(text, &Reading { reweight: Some(reweight), ..Reading::default() }, None)
+            .unwrap()
+            .data
+            .weights
+            .unwrap()
+    };
+    assert_eq!(weights(0.8), [1.0 / 3.0, 1.0 / 3.0, 1.0, 1.0 / 3.0]);
+    assert_eq!(weights(0.81), [0.5, 1.0, 1.0, 0.5]);
+}
+
+proptest! {
+    #![proptest_config(cases(1500))]
+
+    #[test]
+    fn any_text_is_refused_or_read_whole_for_any_units(pieces in vec(0..20usize, 0..40), units in 0..3usize) {
+        let words = [">", ">a\n", "AC", "ac", "-", ".", "*", "red", "Red", "1", "2.5", "NA", ",", ",", ";", " ", "\n", "\n", "\n", "\""];
+        let text = String::from_iter(pieces.iter().map(|&piece| words[piece]));
+        let like = Dataset::from_labels(&["red", "1", "AC", "red"], 2).unwrap();
+        let outcomes = [read(&text), match units {
+            0 => read_as(&text, Units::Categorical),
+            1 => read_as(&text, Units::Gaussian),
+            _ => read_with(&text, &Reading::default(), Some(&like)),
+        }];
+        for Loaded { data, .. } in outcomes.into_iter().flatten() {
+            prop_assert!(data.rows() > 0 && data.cells().flatten().count() == data.rows() * data.columns());
+        }
+    }
+}
