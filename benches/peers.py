@@ -1,50 +1,37 @@
-"""Each job as a careful Python user would write it, in float32.
+"""Each cell as a careful Python user would write it, in float32. `compare.py` runs this.
 
-    python benches/peers.py JOB [--cuda]
-
-Prints one JSON object: seconds per unit of work for each peer. Gradients are written out by hand,
-and JAX is compiled and given a cheap counter hash in place of its slow default generator. With
---cuda, the one peer is eager PyTorch with its data on the GPU.
+It reads a cell as JSON from each line, and answers with each peer's seconds for one unit of work.
+Gradients are written out by hand. JAX is compiled, loops inside its compiled code, and has a cheap
+counter hash in place of its slow default generator. With --cuda, the one peer is eager PyTorch with
+its data on the GPU.
 """
 
-import argparse
-import gzip
 import json
+import sys
 import time
 from collections.abc import Callable
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import torch
-from jax.nn import sigmoid
-from jax.scipy.special import ndtri
 
-Array = Any
-Timings = dict[str, float]
+from cells import RUNGS, STATES, Array, Cell, rows
 
-
-def mnist() -> Array:
-    path = Path(__file__).resolve().parent.parent / "datasets/mnist-train.bits.gz"
-    packed = np.frombuffer(gzip.decompress(path.read_bytes()), "u1")
-    return np.unpackbits(packed, bitorder="little").reshape(-1, 784).astype("f4")
+Work = Callable[[], object]
+RATE = 1e-3
 
 
-def seconds(work: Callable[[], object], runs: int) -> float:
+def seconds(work: Work) -> float:
     """The median time of one call, after a call that warms up and compiles."""
-    times = []
-    for _ in range(runs + 1):
+    times: list[float] = []
+    while len(times) < 4 or sum(times[1:]) < 0.3:
         start = time.perf_counter()
         jax.block_until_ready(work())
         times.append(time.perf_counter() - start)
     return float(np.median(times[1:]))
-
-
-def keys(count: int) -> Array:
-    return jnp.array(np.random.default_rng(0).integers(0, 2**32, count, "u4"))
 
 
 def split(key: Array, count: int) -> Array:
@@ -54,203 +41,250 @@ def split(key: Array, count: int) -> Array:
     return x ^ x >> 16
 
 
-def uniform(key: Array, shape: tuple[int, ...]) -> Array:
-    bits = split(key, int(np.prod(shape))).reshape(shape)
-    return ((bits >> 9).astype("float32") + 0.5) / 2**23
+class Jax:
+    """An array library, with a stream of random numbers."""
+
+    xp: Any = jnp
+    sigmoid: Any = staticmethod(jax.nn.sigmoid)
+
+    def __init__(self, key: Array) -> None:
+        self.key = key
+
+    def uniform(self, shape: Array) -> Array:
+        self.key, own = split(self.key, 2)
+        bits = split(own, int(np.prod(shape))).reshape(shape)
+        return ((bits >> 9).astype("float32") + 0.5) / 2**23
+
+    def normal(self, shape: Array) -> Array:
+        return 2**0.5 * jax.lax.erf_inv(2 * self.uniform(shape) - 1)
+
+    def coins(self, fields: Array) -> Array:
+        return (self.uniform(fields.shape) < self.sigmoid(fields)).astype("f4")
 
 
-def coins(key: Array, fields: Array) -> Array:
-    return (uniform(key, fields.shape) < sigmoid(fields)).astype("float32")
+class NumPy(Jax):
+    xp = np
+    sigmoid = staticmethod(lambda x: 0.5 + 0.5 * np.tanh(0.5 * x))
+
+    def uniform(self, shape: Array) -> Array:
+        return self.key.random(shape, "f4")
+
+    def normal(self, shape: Array) -> Array:
+        return self.key.standard_normal(shape, "f4")
 
 
-def sweep(key: Array, v: Array, w: Array, a: Array, b: Array) -> Array:
-    up, down = split(key, 2)
-    return coins(down, coins(up, v @ w + b) @ w.T + a)
+class Torch(Jax):
+    xp = torch
+    sigmoid = staticmethod(torch.sigmoid)
+
+    def uniform(self, shape: Array) -> Array:
+        return torch.rand(shape, device=self.key)
+
+    def normal(self, shape: Array) -> Array:
+        return torch.randn(shape, device=self.key)
+
+    def coins(self, fields: Array) -> Array:
+        return (self.uniform(fields.shape) < self.sigmoid(fields)).float()
 
 
-def weights(visible: int, hidden: int) -> Array:
-    return 0.1 * np.random.default_rng(0).standard_normal((visible, hidden), dtype="f4")
+def visible_given(on: Jax, cell: Cell, fields: Array) -> Array:
+    if cell.units == "categorical":
+        sums = jax.nn.softmax(fields.reshape(len(fields), -1, STATES)).cumsum(2)
+        states = (sums[..., :-1] < on.uniform((*sums.shape[:2], 1))).sum(2)
+        return jax.nn.one_hot(states, STATES).reshape(fields.shape)
+    return fields + on.normal(fields.shape) if cell.units == "gaussian" else on.coins(fields)
 
 
-def model(visible: int, hidden: int) -> Array:
-    return weights(visible, hidden), jnp.zeros(visible), jnp.zeros(hidden)
+def sweep(on: Jax, cell: Cell, v: Array, model: Array) -> Array:
+    w, a, b = model
+    return visible_given(on, cell, on.coins(v @ w + b) @ w.T + a)
 
 
-def spins() -> tuple[Array, Array, Array]:
-    """MNIST as ±1, its mean, and a root of its covariance."""
-    data = 2 * mnist() - 1
-    values, vectors = np.linalg.eigh(np.cov(data.T))
-    return data, data.mean(0), (vectors * np.sqrt(values.clip(0)))[:, values > 1e-9].astype("f4")
+def tempered(on: Jax, chains: Array, model: Array) -> Array:
+    """A sweep on each rung, then three rounds of swaps on the tempered free energy."""
+    (w, a, b), betas = model, jnp.linspace(0, 1, RUNGS)[:, None, None]
+    chains = on.coins(betas * (on.coins(betas * (chains @ w + b)) @ w.T + a))
+    fields, own = chains @ w + b, chains @ a
+    for first in (1, 0) * 3:
+        lower, other = np.arange(first, RUNGS - 1, 2), np.arange(RUNGS)
+        other[lower], other[lower + 1] = lower + 1, lower
+        here, there = (
+            jax.nn.softplus(x * fields).sum(2) + x[:, 0] * own for x in (betas, betas[other])
+        )
+        gain = (there - here) + (there - here)[other]
+        swap = on.uniform(gain.shape)[np.minimum(other, np.arange(RUNGS))] < jnp.exp(gain)
+        chains, fields = (jnp.where(swap[..., None], x[other], x) for x in (chains, fields))
+        own = jnp.where(swap, own[other], own)
+    return chains
 
 
-def cd0_with_torch(device: str, updates: int, runs: int) -> float:
-    data, mean, root, w, a = (
-        torch.tensor(x, device=device) for x in (*spins(), weights(784, 512), np.zeros(784, "f4"))
-    )
-    adam = torch.optim.Adam([w, a], 1e-3, fused=True)
+def gradient(on: Jax, cell: Cell, model: Array, chains: Array, v: Array, fixed: Array) -> Array:
+    """The gradient of the likelihood, and the chains that persist."""
+    (w, a, b), (mean, root) = model, fixed
+    if cell.estimator == "belief":
+        h = 2 * on.coins(2 * on.normal((len(v), root.shape[1])) @ (root.T @ w)) - 1
+        v, n = v - mean, 2 * on.coins(2 * (h @ w.T + a)) - 1 - mean
+        slope = (v.T @ on.xp.tanh(v @ w) - n.T @ on.xp.tanh(n @ w)) / len(v)
+        return (slope, (v - n).mean(0), 0 * b), chains
+    if cell.estimator == "exact":
+        q = jnp.array(list(product((0.0, 1.0), repeat=cell.hidden)))
+        fields = q @ w.T + a
+        n, weights = on.sigmoid(fields), jax.nn.softmax(q @ b + jax.nn.softplus(fields).sum(1))
+    else:
+        if cell.estimator == "pt":
+            chains = tempered(on, chains, model)
+        else:
+            start = on.coins(a + 0 * v) if cell.estimator == "noise" else v
+            chains = sweep(on, cell, chains if "pcd" in cell.estimator else start, model)
+        n = chains[-1] if cell.estimator == "pt" else chains
+        fields = n @ w + b
+        q, weights = on.sigmoid(fields), None
+        if cell.estimator.startswith("w"):
+            weights = jax.nn.softmax(n @ a + jax.nn.softplus(fields).sum(1))
+    p = on.sigmoid(v @ w + b)
+    if weights is None:
+        return ((v.T @ p - n.T @ q) / len(v), (v - n).mean(0), (p - q).mean(0)), chains
+    slope = v.T @ p / len(v) - n.T @ (weights[:, None] * q)
+    return (slope, v.mean(0) - weights @ n, p.mean(0) - weights @ q), chains
 
-    def spin(field: Array) -> Array:
-        return (field.tanh() > torch.rand_like(field) * 2 - 1).float() * 2 - 1
+
+def step(on: Jax, cell: Cell, state: Array, v: Array, fixed: Array) -> Array:
+    """One unit of the cell's work, where the state is the model, its moments and the chains."""
+    model, (first, second), chains = state
+    w, a, b = model
+    if cell.job == "sweep":
+        return model, (first, second), sweep(on, cell, chains, model)
+    if cell.job == "anneal":
+        fields = chains @ w + b
+        gain = (jax.nn.softplus(0.5001 * fields) - jax.nn.softplus(0.5 * fields)).sum(1)
+        gain, h = gain + 1e-4 * (chains @ a), on.coins(0.5 * fields)
+        return model, (first, (*second[:2], second[2] + gain.sum())), on.coins(0.5 * (h @ w.T + a))
+    slopes, chains = gradient(on, cell, model, chains, v, fixed)
+    if cell.optimizer == "adam":
+        second = tuple(0.999 * s + 0.001 * g * g for s, g in zip(second, slopes, strict=True))
+    if cell.optimizer != "sgd":
+        slopes = first = tuple(0.9 * m + 0.1 * g for m, g in zip(first, slopes, strict=True))
+    if cell.optimizer == "adam":
+        slopes = tuple(m / (on.xp.sqrt(s) + 1e-8) for m, s in zip(first, second, strict=True))
+    return tuple(p + RATE * g for p, g in zip(model, slopes, strict=True)), (first, second), chains
+
+
+def inputs(cell: Cell) -> tuple[Array, Array, Array]:
+    """The first state, the data as the units take it, and its mean and covariance root."""
+    data, fixed = rows(cell), (np.zeros(1, "f4"),) * 2
+    if cell.units == "categorical":
+        data = np.eye(STATES)[data].reshape(len(data), -1)
+    data = data.astype("f4")
+    if cell.units == "spin":
+        data = 2 * data - 1
+        centred = data - data.mean(0)
+        root = centred.T / len(data) ** 0.5
+        if len(data) > cell.visible:
+            values, vectors = np.linalg.eigh(np.cov(data.T))
+            root = (vectors * np.sqrt(values.clip(0)))[:, values > 1e-9]
+        fixed = data.mean(0), root.astype("f4")
+    w = 0.1 * np.random.default_rng(0).standard_normal((data.shape[1], cell.hidden), dtype="f4")
+    model = w, 0 * w[:, 0], 0 * w[0]
+    chains = data[: cell.batch]
+    chains = np.stack([chains] * RUNGS) if cell.estimator == "pt" else chains
+    return (model, (tuple(0 * p for p in model),) * 2, chains), data, fixed
+
+
+def with_jax(cell: Cell) -> float:
+    state, data, fixed = jax.device_put(inputs(cell))
+    count = int(np.clip(2e9 / (state[0][0].size * (cell.batch + 16)), 3, 1000))
+
+    def run(key: Array, state: Array, data: Array, fixed: Array) -> Array:
+        def advance(carried: Array, key: Array) -> Array:
+            v = jax.lax.dynamic_slice_in_dim(data, key % len(data), cell.batch)
+            if cell.job in ("sweep", "anneal"):
+                return step(Jax(key), cell, (state[0], *carried), v, fixed)[1:], None
+            return step(Jax(key), cell, carried, v, fixed), None
+
+        start = state[1:] if cell.job in ("sweep", "anneal") else state
+        return jax.lax.scan(advance, start, split(key, count))[0]
+
+    key = jnp.uint32(1)
+    if cell.job == "study":
+        cell = Cell("update", cell.visible, cell.hidden, cell.batch, cell.data, "cd", "momentum")
+        work, key = jax.jit(jax.vmap(run, (0, None, None, None))), split(key, 30)
+    else:
+        work = jax.jit(run)
+    return seconds(lambda: work(key, state, data, fixed)) / count
+
+
+def eagerly(on: Jax, cell: Cell, place: Callable[[Array], Array], count: int = 1) -> float:
+    state, data, fixed = jax.tree.map(place, inputs(cell))
+    if on.xp is torch and cell.job == "update":
+        fused = torch.optim.Adam if cell.optimizer == "adam" else torch.optim.SGD
+        optimizer = fused(state[0], RATE, maximize=True, fused=True)
 
     def work() -> float:
-        for _ in range(updates):
-            v = data[torch.randint(len(data), (1024,), device=device)] - mean
-            noise = torch.randn(1024, root.shape[1], device=device)
-            n = spin(spin(noise @ (root.T @ w)) @ w.T + a) - mean
-            w.grad, a.grad = (n.T @ (n @ w).tanh() - v.T @ (v @ w).tanh()) / 1024, (n - v).mean(0)
-            adam.step()
-        return float(a[0])  # Waits for the device.
+        nonlocal state
+        for first in np.random.default_rng(0).integers(0, len(data) - cell.batch + 1, count):
+            v = data[first : first + cell.batch]
+            if on.xp is torch and cell.job == "update":
+                slopes, chains = gradient(on, cell, state[0], state[2], v, fixed)
+                for parameter, slope in zip(state[0], slopes, strict=True):
+                    parameter.grad = slope
+                optimizer.step()
+                state = *state[:2], chains
+            else:
+                state = step(on, cell, state, v, fixed)
+        return float(state[0][1][0] + state[2][0, 0])  # Waits for the device.
 
-    return seconds(work, runs) / updates
-
-
-def cd0() -> Timings:
-    """One CD-0 update with Adam: MNIST, 512 hidden units, batch 1024."""
-    (data, mean, root), rng = spins(), np.random.default_rng(0)
-    noise = (1024, root.shape[1])
-
-    def shuffled() -> Array:
-        return data[rng.integers(0, len(data), 1024)]
-
-    def update(xp: Any, state: Array, batch: Array, z: Array, up: Array, down: Array) -> Array:
-        def spin(field: Array, u: Array) -> Array:
-            return (xp.tanh(field) > 2 * u - 1).astype("f4") * 2 - 1
-
-        w, a, m, s = state
-        v = batch - mean
-        n = spin(spin(z @ (root.T @ w), up) @ w.T + a, down) - mean
-        g = (n.T @ xp.tanh(n @ w) - v.T @ xp.tanh(v @ w)) / 1024
-        m, s = 0.9 * m + 0.1 * g, 0.999 * s + 0.001 * g * g
-        return w - 1e-3 * m / (xp.sqrt(s) + 1e-8), a + 1e-3 * (v - n).mean(0), m, s
-
-    w = weights(784, 512)
-    state = (w, np.zeros(784, "f4"), 0 * w, 0 * w)
-
-    def with_numpy() -> Array:
-        up, down = rng.random((1024, 512), "f4"), rng.random((1024, 784), "f4")
-        return update(np, state, shuffled(), rng.standard_normal(noise, "f4"), up, down)
-
-    @jax.jit
-    def with_jax(state: Array, batch: Array, k: Array) -> Array:
-        z = 2**0.5 * jax.lax.erf_inv(2 * uniform(k[2], noise) - 1)
-        return update(jnp, state, batch, z, uniform(k[0], (1024, 512)), uniform(k[1], (1024, 784)))
-
-    on_device, k = jax.device_put(state), keys(3)
-    return {
-        "jax": seconds(lambda: with_jax(on_device, shuffled(), k), 40),
-        "numpy": seconds(with_numpy, 40),
-        "torch": cd0_with_torch("cpu", 1, 40),
-    }
+    return seconds(work) / count
 
 
-def gradient(data: Array, chains: Array, w: Array, b: Array) -> Array:
-    p, q = sigmoid(data @ w + b), sigmoid(chains @ w + b)
-    return (data.T @ p - chains.T @ q) / len(data), (data - chains).mean(0), (p - q).mean(0)
-
-
-def pcd() -> Timings:
-    """One epoch of PCD-1 with plain SGD: MNIST, 500 hidden units, batch 100."""
+def with_sklearn(cell: Cell) -> float:
     from sklearn.neural_network import BernoulliRBM
 
-    def update(state: Array, step: Array) -> Array:
-        ((w, a, b), chains), (batch, key) = state, step
-        chains = sweep(key, chains, w, a, b)
-        moved = jax.tree.map(lambda p, g: p + 0.01 * g, (w, a, b), gradient(batch, chains, w, b))
-        return (moved, chains), None
-
-    data = mnist()
-    epoch = jax.jit(lambda state, steps: jax.lax.scan(update, state, steps)[0])
-    state, steps = (
-        (model(784, 500), data[:100]),
-        (jnp.array(data.reshape(600, 100, 784)), keys(600)),
-    )
-    peer = BernoulliRBM(500, batch_size=100, n_iter=1, learning_rate=0.01)
-    return {
-        "jax": seconds(lambda: epoch(state, steps), 2),
-        "sklearn": seconds(lambda: peer.fit(data), 2),
-    }
+    peer = BernoulliRBM(cell.hidden, batch_size=cell.batch, n_iter=1)
+    data = rows(cell)[: 100 * cell.batch].astype("f4")
+    return seconds(lambda: peer.fit(data)) / 100
 
 
-def gibbs() -> Timings:
-    """One Gibbs sweep of 1000 chains on a 784 × 500 model."""
-    run = jax.jit(lambda v, model, k: jax.lax.scan(lambda v, k: (sweep(k, v, *model), None), v, k))
-    inputs = mnist()[:1000], model(784, 500), keys(50)
-    return {"jax": seconds(lambda: run(*inputs), 3) / 50}
+def with_rbms(cell: Cell) -> float:
+    """An update as the training loop of the `rbms` package makes it, without its logs."""
+    from rbms.potts_bernoulli.classes import PBRBM
+    from rbms.potts_bernoulli.utils import ensure_zero_sum_gauge
+    from rbms.training.pcd import fit_batch_pcd
+
+    data, ones = torch.tensor(rows(cell), dtype=torch.float32), torch.ones(cell.batch)
+    w = 0.1 * torch.randn(cell.visible, STATES, cell.hidden)
+    model = PBRBM(w, torch.zeros(cell.visible, STATES), torch.zeros(cell.hidden))
+    for parameter in model.parameters():
+        parameter.grad = torch.zeros_like(parameter)
+    optimizer = torch.optim.SGD(model.parameters(), RATE, maximize=True)
+    chains = model.init_chains(cell.batch)
+
+    def work() -> None:
+        nonlocal chains
+        batch = data[torch.randperm(len(data))[: cell.batch]], ones
+        optimizer.zero_grad(set_to_none=False)
+        chains, _ = fit_batch_pcd(batch, chains, model, 1, 1.0, centered=False)
+        optimizer.step()
+        ensure_zero_sum_gauge(model)
+
+    return seconds(work)
 
 
-def ais() -> Timings:
-    """One step of annealed importance sampling, for 100 chains on a 784 × 500 model."""
+def timings(cell: Cell, on_gpu: bool) -> dict[str, float]:
+    if on_gpu:
+        count = 200 if cell.visible < 1000 else 10
+        return {"PyTorch": eagerly(Torch("cuda"), cell, lambda x: torch.tensor(x).cuda(), count)}
+    peers = {"JAX": with_jax(cell)}
+    if cell.units == "categorical":
+        peers["rbms"] = with_rbms(cell)
+    elif cell.job in ("update", "sweep") and cell.estimator in ("belief", "cd", "pcd"):
+        peers["NumPy"] = eagerly(NumPy(np.random.default_rng(0)), cell, np.array)
+        peers["PyTorch"] = eagerly(Torch("cpu"), cell, torch.tensor)
+    if cell == Cell():
+        peers["scikit-learn"] = with_sklearn(cell)
+    return peers
 
-    def anneal(start: Array, parameters: Array, schedule: Array) -> Array:
-        w, a, b = parameters
-
-        def advance(v: Array, place: Array) -> Array:
-            (old, new), (up, down) = place[0], split(place[1], 2)
-            fields = v @ w + b
-            ratios = jax.nn.softplus(new * fields) - jax.nn.softplus(old * fields)
-            hidden = coins(up, new * fields)
-            return coins(down, new * (hidden @ w.T + a)), ratios.sum(1) + (new - old) * (v @ a)
-
-        return jax.lax.scan(advance, start, schedule)
-
-    betas, run = jnp.linspace(0, 1, 301), jax.jit(anneal)
-    inputs = mnist()[:100], model(784, 500), (jnp.stack([betas[:-1], betas[1:]], 1), keys(300))
-    return {"jax": seconds(lambda: run(*inputs), 3) / 300}
-
-
-def bars_and_stripes(side: int) -> Array:
-    bars = [np.tile(lines, (side, 1)) for lines in product((0, 1), repeat=side)]
-    return np.unique([image.ravel() for bar in bars for image in (bar, bar.T)], axis=0)
-
-
-def labelled_shifter(bits: int) -> Array:
-    return [
-        [*pattern, *np.roll(pattern, 1 - label), *np.eye(3)[label]]
-        for pattern in product((0, 1), repeat=bits)
-        for label in range(3)
-    ]
-
-
-def study(rows: Array) -> Timings:
-    """One full-batch CD-1 epoch with momentum, for all of 30 repeats, with 3 V hidden units."""
-    data, epochs = jnp.array(np.array(rows, "f4")), 1000
-    visible = data.shape[1]
-
-    def update(state: Array, key: Array) -> Array:
-        (w, a, b), velocity = state
-        g = gradient(data, sweep(key, data, w, a, b), w, b)
-        velocity = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, velocity, g)
-        return (jax.tree.map(lambda p, m: p + 0.01 * m, (w, a, b), velocity), velocity), None
-
-    def repeat(key: Array) -> Array:
-        w = ndtri(uniform(key, (visible, 3 * visible)))
-        start = (w, jnp.zeros(visible), jnp.zeros(3 * visible))
-        state = (start, jax.tree.map(jnp.zeros_like, start))
-        return jax.lax.scan(update, state, split(key, epochs))[0]
-
-    run, k = jax.jit(jax.vmap(repeat)), keys(30)
-    return {"jax": seconds(lambda: run(k), 3) / epochs}
-
-
-JOBS: dict[str, Callable[[], Timings]] = {
-    "cd0": cd0,
-    "pcd": pcd,
-    "gibbs": gibbs,
-    "ais": ais,
-    "study-bs3": lambda: study(bars_and_stripes(3)),
-    "study-ls5": lambda: study(labelled_shifter(5)),
-}
-CUDA_JOBS: dict[str, Callable[[], Timings]] = {
-    "cd0": lambda: {"torch": cd0_with_torch("cuda", 200, 5)},
-}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=JOBS)
-    parser.add_argument("--cuda", action="store_true")
-    arguments = parser.parse_args()
-    jobs = CUDA_JOBS if arguments.cuda else JOBS
-    if arguments.job not in jobs:
-        parser.error(f"with --cuda the jobs are {', '.join(jobs)}")
     jax.config.update("jax_platforms", "cpu")
-    print(json.dumps(jobs[arguments.job]()))
+    for line in sys.stdin:
+        print(json.dumps(timings(Cell(**json.loads(line)), "--cuda" in sys.argv)), flush=True)

@@ -81,14 +81,9 @@ pub use unit::{Categories, Scale, Units};
 
 pub use burn_autodiff::Autodiff;
 
-/// Burn's ndarray backend, on which this crate runs its own fused kernels.
 #[cfg(feature = "ndarray")]
-pub type Cpu = burn_ndarray::NdArray;
-
-/// Burn's backend for Vulkan, Metal and DirectX 12.
-#[cfg(feature = "wgpu")]
-pub type Wgpu = burn_wgpu::Wgpu;
-
-/// Burn's backend for NVIDIA GPUs.
+pub use backend::Cpu;
 #[cfg(feature = "cuda")]
-pub type Cuda = burn_cuda::Cuda;
+pub use backend::Cuda;
+#[cfg(feature = "wgpu")]
+pub use backend::Wgpu;

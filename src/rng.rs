@@ -56,6 +56,13 @@ impl Key {
         Self { repeat: self.repeat + count as u32, ..self }
     }
 
+    /// The words of the key and the repeat, for a kernel that makes its own blocks.
+    #[cfg(feature = "gpu")]
+    pub fn words(self) -> [u32; 4] {
+        let [low, high, tag] = self.words;
+        [low, high, tag, self.repeat]
+    }
+
     /// The random words at one place of one of the key's lines.
     pub fn block(self, place: u32, line: u32) -> [u32; 4] {
         self.blocks(0u64, place.into(), line).map(|word| word as u32)
@@ -89,6 +96,9 @@ pub trait Lanes:
 
 impl Lanes for u64 {}
 
+pub const MULTIPLIERS: [u32; 2] = [0xD251_1F53, 0xCD9E_8D57];
+pub const INCREMENTS: [u32; 2] = [0x9E37_79B9, 0xBB67_AE85];
+
 /// Philox4x32-7, which passes all of TestU01's BigCrush (Salmon, Moraes, Dror and Shaw 2011).
 #[inline(always)]
 fn philox<L: Lanes>(counter: [L; 4], key: [u32; 2]) -> [L; 4] {
@@ -98,15 +108,15 @@ fn philox<L: Lanes>(counter: [L; 4], key: [u32; 2]) -> [L; 4] {
 
 #[inline(always)]
 fn round<L: Lanes>((counter, key): ([L; 4], [u32; 2])) -> ([L; 4], [u32; 2]) {
-    let first = (counter[0] & 0xFFFF_FFFF) * 0xD251_1F53;
-    let second = (counter[2] & 0xFFFF_FFFF) * 0xCD9E_8D57;
+    let first = (counter[0] & 0xFFFF_FFFF) * u64::from(MULTIPLIERS[0]);
+    let second = (counter[2] & 0xFFFF_FFFF) * u64::from(MULTIPLIERS[1]);
     let mixed = [
         (second >> 32) ^ (counter[1] ^ u64::from(key[0])),
         second,
         (first >> 32) ^ (counter[3] ^ u64::from(key[1])),
         first,
     ];
-    (mixed, [key[0].wrapping_add(0x9E37_79B9), key[1].wrapping_add(0xBB67_AE85)])
+    (mixed, [key[0].wrapping_add(INCREMENTS[0]), key[1].wrapping_add(INCREMENTS[1])])
 }
 
 struct Stream {

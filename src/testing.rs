@@ -5,19 +5,21 @@ use proptest::test_runner::{Config, RngSeed};
 use rand::RngExt;
 use rand::distr::weighted::WeightedIndex;
 
-use crate::backend::{download, random};
+use crate::backend::{download, random, upload};
 use crate::data::Dataset;
 use crate::kernel::{BitMatrix, Distribution};
 use crate::model::{Parameters, Rbm};
 use crate::rng::Key;
 use crate::unit::Units;
 
-/// The backend that users get by default.
-#[cfg(feature = "ndarray")]
-pub type Tested = burn_ndarray::NdArray;
-#[cfg(not(feature = "ndarray"))]
-pub type Tested = Untuned;
-
+/// The backend that the suite runs on: the GPU's, if one is compiled in.
+#[cfg(feature = "cuda")]
+pub type Tested = crate::Cuda;
+#[cfg(all(feature = "wgpu", not(feature = "cuda")))]
+pub type Tested = crate::Wgpu;
+#[cfg(not(any(feature = "wgpu", feature = "cuda")))]
+pub type Tested = crate::Cpu;
+pub const IS_GPU: bool = cfg!(feature = "gpu");
 /// A backend that takes the plain path.
 pub type Untuned = burn_flex::Flex;
 
@@ -54,7 +56,8 @@ pub fn coins(seed: u64, count: usize, density: f64) -> Vec<bool> {
 }
 
 pub fn normal<B: Backend>(key: Key, shape: [usize; 3]) -> Tensor<B, 3> {
-    random(Distribution::Normal, key, shape, &Default::default())
+    let draws = random::<Untuned>(Distribution::Normal, key, shape, &Default::default());
+    upload(download(draws), shape, &Default::default())
 }
 
 /// A model with weights of this spread, and biases and offsets that are not zero.

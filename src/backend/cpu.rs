@@ -9,22 +9,21 @@ use ndarray::{ArcArray, Array3, Axis};
 use super::arrays::{
     Arrays, Values, Words, drawn, one_repeat, packed, row_major, shared, tensor, whole,
 };
+use super::autodiff::Fused;
 use super::{Gaussian, Link, Ops, Plain, Side, States, stack, upload};
-use crate::kernel::{BitMatrix, Isa, Kind, Levels, Matrix, SmallModels, spans};
+use crate::kernel::{BitMatrix, Isa, Levels, Matrix, SmallModels, spans};
 use crate::rng::Key;
-
-pub static OPS: &dyn Ops<NdArray> = &Cpu { isa: None };
 
 /// Values in a piece, so that a few pieces fit in a core's second-level cache.
 const PIECE: usize = 12 * 1024;
 
 #[derive(Clone, Copy)]
-pub struct Cpu {
+pub struct Kernels {
     /// The instruction set, if not the best that the processor has.
     pub isa: Option<Isa>,
 }
 
-impl Cpu {
+impl Kernels {
     fn isa(self) -> Isa {
         self.isa.unwrap_or_else(Isa::new)
     }
@@ -91,15 +90,17 @@ impl Cpu {
             },
         }))
     }
+}
 
-    /// The weighted free energy, where the target units are two-valued. Then its gradients with respect
-    /// to the weight, the source and target biases, and any precisions of the source units.
-    pub fn with_gradients(
-        self,
+impl Fused<NdArray> for Kernels {
+    fn with_gradients(
+        &self,
         link: &Link<NdArray>,
         parts: &[States<NdArray>],
-        weights: &[f32],
+        weights: Values,
     ) -> Vec<Values> {
+        let weights = row_major(&weights);
+        let weights = whole(&weights);
         let (arrays, states) = (self.arrays(link), self.merged(parts, &link.source));
         let [bias, offset] = [&link.source.bias, &link.target.offset].map(row_major);
         if let Some((models, bits)) = arrays.small().zip(states.bits()) {
@@ -123,7 +124,7 @@ impl Cpu {
     }
 }
 
-impl Ops<NdArray> for Cpu {
+impl Ops<NdArray> for Kernels {
     fn upload(&self, values: Array3<f32>, _: &NdArrayDevice) -> Values {
         tensor(values)
     }
@@ -148,23 +149,33 @@ impl Ops<NdArray> for Cpu {
     }
 
     /// Burn's own reshape and slice would each copy.
-    fn split(&self, values: Values) -> Vec<Values> {
-        let length = values.shape().num_elements();
-        if length <= PIECE {
-            return vec![values];
-        }
-        let flat = row_major(&values).into_shape_with_order((1, 1, length)).expect("row-major");
-        let piece = |span: Range<usize>| flat.clone().slice_axis_move(Axis(2), span.into());
-        spans(length, PIECE).map(|span| tensor(piece(span))).collect()
+    fn split(&self, tensors: Vec<Values>) -> Vec<Values> {
+        let cut = |values: Values| {
+            let length = values.shape().num_elements();
+            if length <= PIECE {
+                return vec![values];
+            }
+            let flat = row_major(&values).into_shape_with_order((1, 1, length)).expect("row-major");
+            let piece = |span: Range<usize>| flat.clone().slice_axis_move(Axis(2), span.into());
+            spans(length, PIECE).map(|span| tensor(piece(span))).collect()
+        };
+        tensors.into_iter().flat_map(cut).collect()
     }
 
-    fn join(&self, mut pieces: Vec<Values>, shape: [usize; 3]) -> Values {
-        if pieces.len() == 1 {
-            return pieces.remove(0);
-        }
-        let mut values = Vec::with_capacity(shape.iter().product());
-        pieces.iter().for_each(|piece| values.extend_from_slice(whole(&row_major(piece))));
-        tensor(Array3::from_shape_vec(shape, values).expect("pieces of this shape"))
+    fn join(&self, pieces: Vec<Values>, shapes: &[[usize; 3]]) -> Vec<Values> {
+        let mut pieces = pieces.into_iter();
+        let whole_of = |&shape: &[usize; 3]| {
+            let length: usize = shape.iter().product();
+            if length <= PIECE {
+                return pieces.next().expect("a piece for each");
+            }
+            let mut values = Vec::with_capacity(length);
+            for piece in pieces.by_ref().take(length.div_ceil(PIECE)) {
+                values.extend_from_slice(whole(&row_major(&piece)));
+            }
+            tensor(Array3::from_shape_vec(shape, values).expect("pieces of this shape"))
+        };
+        shapes.iter().map(whole_of).collect()
     }
 
     fn means(&self, link: &Link<NdArray>, states: &States<NdArray>) -> Values {
@@ -192,19 +203,6 @@ impl Ops<NdArray> for Cpu {
             &self.merged(from_ref(states), &link.source),
             |repeat, projection, rows| projection.draw(rows, beta, key.skip_repeats(repeat)),
         ))
-    }
-
-    /// A source layer of one unit, with no weights, lets the fused kernels serve.
-    fn draw_alone(&self, side: &Side<NdArray>, rows: usize, key: Key) -> States<NdArray> {
-        let [repeats, _, units] = side.bias.dims();
-        let [weight, zero] = [units, 1].map(|units| tensor(Array3::zeros((repeats, 1, units))));
-        let source =
-            Side { bias: zero.clone(), offset: zero, levels: Levels::BIT, kind: Kind::Two };
-        self.draw(
-            &Link { weight, source, target: side.clone() },
-            &packed(vec![0; repeats * rows], repeats, 1),
-            key,
-        )
     }
 
     fn anneal(

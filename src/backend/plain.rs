@@ -3,7 +3,7 @@
 use burn::prelude::{Backend, Tensor, TensorData};
 use ndarray::Array3;
 
-use super::{Gaussian, Link, Ops, States, random};
+use super::{Gaussian, Link, Ops, Side, States, random};
 use crate::kernel::Distribution;
 use crate::rng::Key;
 
@@ -21,6 +21,11 @@ impl<B: Backend> Ops<B> for Plain {
 
     fn draw_at(&self, link: &Link<B>, states: &States<B>, beta: f32, key: Key) -> States<B> {
         link.target.draw(fields(link, states.to_values(link.source.levels)), beta, key)
+    }
+
+    fn draw_alone(&self, side: &Side<B>, rows: usize, key: Key) -> States<B> {
+        let [repeats, _, units] = side.bias.dims();
+        side.draw(side.bias.clone().expand([repeats, rows, units]), 1.0, key)
     }
 
     fn anneal(

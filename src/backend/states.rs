@@ -1,9 +1,9 @@
 //! States of a layer, in whichever tensor a backend computes with fastest.
 
-use burn::prelude::{Backend, Int, Tensor};
+use burn::prelude::{Backend, Int, Tensor, TensorData};
 use burn::tensor::backend::AutodiffBackend;
 
-use super::{Side, ops, upload};
+use super::{ops, upload};
 use crate::kernel::{BitMatrix, Isa, Levels, Matrix};
 
 /// `[repeats, rows, units]`, with at least one row.
@@ -39,13 +39,11 @@ impl<B: Backend> States<B> {
         }
     }
 
-    /// Some of the rows of `parts`, which are counted through each repeat of each part in turn, divided
-    /// equally among the repeats.
-    pub fn select(parts: &[Self], rows: impl IntoIterator<Item = usize>, side: &Side<B>) -> Self {
-        let all = Matrix::concat(&Vec::from_iter(
-            parts.iter().map(|part| part.to_matrix(side.levels, side.kind.precision().is_some())),
-        ));
-        Self::from_matrix(all.select(rows), parts[0].dims()[0], side.levels, &side.bias.device())
+    /// Bits that a device with [room](super::Ops::room) keeps, for [`select`](super::Ops::select) alone.
+    pub fn kept(bits: &BitMatrix, device: &B::Device) -> Self {
+        let halves = bits.words().iter().flat_map(|&word| [word as i32, (word >> 32) as i32]);
+        let words = TensorData::new(halves.collect(), [1, bits.rows(), 2 * bits.words_per_row()]);
+        Self::Packed { words: Tensor::from_data(words, device), units: bits.columns() }
     }
 
     /// Every repeat's rows in turn, of states that are all at the two levels.
@@ -61,6 +59,13 @@ impl<B: Backend> States<B> {
                 self.dims(),
                 &words.device(),
             ),
+        }
+    }
+
+    pub fn device(&self) -> B::Device {
+        match self {
+            Self::Values(values) => values.device(),
+            Self::Packed { words, .. } => words.device(),
         }
     }
 

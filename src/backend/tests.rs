@@ -1,19 +1,49 @@
-//! The fused kernels against plain tensor code, on every instruction set that this processor has.
+//! The tested backend's operations against plain tensor code on another. On the CPU that is on every
+//! instruction set that the processor has.
+
+use std::slice::from_ref;
 
 use burn::prelude::Tensor;
-use burn_autodiff::Autodiff;
-use burn_ndarray::NdArray;
 use proptest::prelude::*;
 
-use super::cpu::Cpu;
 use super::*;
-use crate::kernel::{Groups, Kind, instruction_sets};
-use crate::testing::{UNITS, assert_close, cases, coins, normal};
-
-type Tracked = Autodiff<NdArray>;
+use crate::kernel::{BitMatrix, Groups, Kind, Levels};
+use crate::testing::{IS_GPU, Tested, UNITS, Untuned, assert_close, cases, coins, normal};
 
 /// The agreement that the kernels promise, as a share of the largest magnitude.
 const TOLERANCE: f32 = 1e-4;
+
+/// Some operations, and the same with autodiff.
+type Pair<B> = (Box<dyn Ops<B>>, Box<dyn Ops<Autodiff<B>>>);
+
+#[cfg(feature = "gpu")]
+fn tuned() -> Vec<Pair<Tested>> {
+    vec![(Box::new(gpu::Gpu), Box::new(Tracking(gpu::Gpu)))]
+}
+
+#[cfg(not(feature = "gpu"))]
+fn tuned() -> Vec<Pair<Tested>> {
+    let each =
+        crate::kernel::instruction_sets().into_iter().map(|isa| cpu::Kernels { isa: Some(isa) });
+    each.map(|ops| -> Pair<Tested> { (Box::new(ops), Box::new(Tracking(ops))) }).collect()
+}
+
+fn plain() -> Pair<Untuned> {
+    (Box::new(Plain), Box::new(Plain))
+}
+
+/// Requires an expression in `ops` and `tracked` to give the same lists of values on both sides.
+macro_rules! assert_agree {
+    (|$pair:pat_param| $results:expr) => {{
+        let ($pair, all) = (&plain(), tuned());
+        let expected = $results;
+        for $pair in &all {
+            for (found, expected) in $results.iter().zip(&expected) {
+                assert_close(found, expected, TOLERANCE);
+            }
+        }
+    }};
+}
 
 #[derive(Clone, Copy, Debug)]
 struct Case {
@@ -25,7 +55,8 @@ struct Case {
     /// Large weights make small models add fields where they would multiply odds.
     spread: f32,
     levels: Levels,
-    reversed: bool,
+    /// Whether tensors lie in memory as their transposes.
+    is_turned: bool,
     seed: u64,
 }
 
@@ -36,7 +67,7 @@ fn any_case() -> impl Strategy<Value = Case> {
     let rows = prop::sample::select(vec![1, 3, 4, 5, 30, 64, 127, 129, 300, 1025]);
     let density = prop::sample::select(vec![0.0, 0.01, 0.13, 0.5, 0.9, 1.0]);
     (1..=2usize, rows, units(), units(), density, 0..2usize, any::<bool>(), any::<u64>()).prop_map(
-        |(repeats, rows, sources, targets, density, units, reversed, seed)| Case {
+        |(repeats, rows, sources, targets, density, units, is_turned, seed)| Case {
             repeats,
             rows,
             sources,
@@ -44,232 +75,265 @@ fn any_case() -> impl Strategy<Value = Case> {
             density,
             spread: if seed % 3 == 0 { 12.0 } else { 1.0 },
             levels: UNITS[units].levels(),
-            reversed,
+            is_turned,
             seed,
         },
     )
 }
 
 impl Case {
+    fn key(&self, index: u64) -> Key {
+        Key::new(self.seed).at(index)
+    }
+
+    /// The same values on any backend.
+    fn placed<B: Backend>(&self, tensor: Tensor<Untuned, 3>) -> Tensor<B, 3> {
+        let axis = if self.is_turned { usize::from(tensor.dims()[1] > 1) } else { 2 };
+        let tensor = tensor.swap_dims(axis, 2);
+        upload(download(tensor.clone()), tensor.dims(), &Default::default())
+            .swap_dims(axis, 2)
+            .detach()
+    }
+
+    fn normal<B: Backend>(
+        &self,
+        index: u64,
+        [rows, columns]: [usize; 2],
+        spread: f32,
+    ) -> Tensor<B, 3> {
+        self.placed(normal(self.key(index), [self.repeats, rows, columns]) * spread)
+    }
+
     fn link<B: Backend>(&self) -> Link<B> {
-        let key = Key::new(self.seed);
         let side = |index: u64, units| Side {
-            bias: normal(key.at(index), [self.repeats, 1, units]).require_grad(),
-            offset: normal(key.at(index + 1), [self.repeats, 1, units]) * 0.5,
+            bias: self.normal(index, [1, units], 1.0).require_grad(),
+            offset: self.normal(index + 1, [1, units], 0.5),
             levels: self.levels,
             kind: Kind::Two,
         };
-        let scale = self.spread / (self.sources as f32).sqrt();
-        let weight = match self.reversed {
-            false => normal(key, [self.repeats, self.sources, self.targets]) * scale,
-            true => {
-                (normal(key, [self.repeats, self.targets, self.sources]) * scale).swap_dims(1, 2)
-            }
-        };
-        Link {
-            weight: weight.detach().require_grad(),
-            source: side(0, self.sources),
-            target: side(2, self.targets),
-        }
+        let spread = self.spread / (self.sources as f32).sqrt();
+        let weight = self.normal(4, [self.sources, self.targets], spread).require_grad();
+        Link { weight, source: side(0, self.sources), target: side(2, self.targets) }
     }
 
     fn states<B: Backend>(&self, rows: usize) -> States<B> {
-        let on = coins(self.seed, self.repeats * rows * self.sources, self.density);
+        let on = coins(self.seed + rows as u64, self.repeats * rows * self.sources, self.density);
         let mut bits = BitMatrix::new(self.sources);
         on.chunks(self.sources).for_each(|row| bits.push(row, |&on| on));
         States::from_bits(bits, self.repeats, self.levels, &Default::default())
     }
 
-    /// Requires the plain draws, except where the uniform is within `margin` of the probability.
+    /// A triangular root, as training makes.
+    fn gaussian<B: Backend>(&self) -> Gaussian<B> {
+        let root = normal(self.key(5), [1, self.sources.div_ceil(2), self.sources]).triu(0);
+        let mean = self.placed(normal(self.key(6), [1, 1, self.sources]));
+        Gaussian { mean, root: self.placed(root / (self.sources as f32).sqrt()) }
+    }
+
+    /// The model with one-hot or Gaussian source units.
+    fn other_link<B: Backend>(&self, are_real: bool) -> Link<B> {
+        let (mut link, longest) =
+            (Self { levels: Levels::BIT, ..*self }.link(), [2, 5, 21, 70][self.seed as usize % 4]);
+        let sizes = (0..).map(|group| 1 + self.key(7).block(group, 0)[0] as usize % longest);
+        let sizes = sizes.scan(self.sources, |left, size: usize| {
+            let size = size.min(*left);
+            *left -= size;
+            (size > 0).then_some(size)
+        });
+        link.source.kind = match are_real {
+            true => Kind::Normal(
+                self.placed(self.normal(7, [1, self.sources], 1.0).exp()).require_grad(),
+            ),
+            false => Kind::OneHot(Groups::new(sizes)),
+        };
+        link
+    }
+
+    fn other_states<B: Backend>(&self, are_real: bool) -> States<B> {
+        let drawn = Plain.draw_alone(&self.other_link(are_real).source, self.rows, self.key(7));
+        States::Values(self.placed(drawn.to_values(Levels::BIT)))
+    }
+
+    /// Requires the `expected` draws, except where the uniform of key 9 is within `margin` of the
+    /// probability that these `means` imply.
     fn assert_draws(
         &self,
-        probabilities: Tensor<NdArray, 3>,
-        key: Key,
+        means: Tensor<Untuned, 3>,
         margin: f32,
-        draw: impl Fn(&dyn Ops<NdArray>) -> States<NdArray>,
+        draw: impl Fn(&dyn Ops<Tested>) -> States<Tested>,
     ) {
         let uniforms =
-            random(Distribution::Uniform, key, probabilities.dims(), &Default::default());
-        let (distances, expected) =
-            (download(uniforms - probabilities), download(draw(&Plain).to_values(self.levels)));
-        for cpu in kernels() {
-            let drawn = draw(&cpu);
+            random(Distribution::Uniform, self.key(9), means.dims(), &Default::default());
+        let gaps = download(uniforms - (means - self.levels.off) / self.levels.span());
+        for (ops, _) in tuned() {
+            let drawn = draw(&*ops);
             let found = drawn.to_values(self.levels);
             assert_eq!(
                 States::Values(found.clone()).to_bits(self.levels),
                 drawn.to_bits(self.levels),
                 "padding is zero"
             );
-            let mut draws = download(found).into_iter().zip(&expected).zip(&distances);
-            assert!(
-                draws
-                    .all(|((found, &expected), distance)| found == expected
-                        || distance.abs() < margin)
-            );
+            let is_right = |(found, gap): (f32, &f32)| {
+                (found == self.levels.on) == (*gap < 0.0) || gap.abs() < margin
+            };
+            assert!(download(found).into_iter().zip(&gaps).all(is_right));
         }
     }
 
-    /// The free energies, their sum with weights of both signs, and the gradients of a multiple of that.
-    fn energy_and_gradients(
+    /// The free energies' sum with weights of both signs, and the gradients of a multiple of that.
+    fn gradients<B: Backend>(
         &self,
-        untracked: &dyn Ops<NdArray>,
-        tracked: &dyn Ops<Tracked>,
-    ) -> [Vec<f32>; 5] {
-        let (link, parts) = (self.link::<Tracked>(), [self.rows, 3]);
-        let energies = untracked.free_energy(&self.link(), &parts.map(|rows| self.states(rows)));
-        let weights = download(normal::<NdArray>(Key::new(1), energies.dims()) + 0.5);
-        let sums =
-            tracked.weighted_free_energy(&link, &parts.map(|rows| self.states(rows)), weights);
-        let gradients = (sums.clone() * normal(Key::new(4), sums.dims())).backward();
-        let gradient = |tensor: &Tensor<Tracked, 3>| download(tensor.grad(&gradients).unwrap());
-        [
-            download(energies),
-            download(sums),
-            gradient(&link.weight),
-            gradient(&link.source.bias),
-            gradient(&link.target.bias),
-        ]
+        ops: &dyn Ops<Autodiff<B>>,
+        link: Link<Autodiff<B>>,
+        parts: &[States<Autodiff<B>>],
+    ) -> Vec<Vec<f32>> {
+        let weights =
+            self.normal(10, [parts.iter().map(|part| part.dims()[1]).sum(), 1], 1.0) + 0.5;
+        let sums = ops.weighted_free_energy(&link, parts, weights);
+        let gradients = (sums.clone() * self.normal(11, [1, 1], 1.0)).backward();
+        let learned = [&link.weight, &link.source.bias, &link.target.bias]
+            .into_iter()
+            .chain(link.source.kind.precision());
+        learned
+            .map(|tensor| tensor.grad(&gradients).unwrap())
+            .chain([sums.inner()])
+            .map(download)
+            .collect()
     }
 
-    /// A triangular root, as training makes.
-    fn gaussian(&self) -> Gaussian<NdArray> {
-        let shape = [1, self.sources.div_ceil(2), self.sources];
-        let keep =
-            (0..shape[1] * shape[2]).map(|index| f32::from(index % shape[2] >= index / shape[2]));
-        let keep = upload(keep.collect(), shape, &Default::default());
-        let root = normal(Key::new(2), shape) * keep / (self.sources as f32).sqrt();
-        Gaussian { mean: normal(Key::new(3), [1, 1, self.sources]), root }
+    fn energies_and_gradients<B: Backend>(&self, (ops, tracked): &Pair<B>) -> Vec<Vec<f32>> {
+        let mut results =
+            self.gradients(&**tracked, self.link(), &[self.states(self.rows), self.states(3)]);
+        results.push(download(
+            ops.free_energy(&self.link(), &[self.states(self.rows), self.states(3)]),
+        ));
+        results
     }
-}
 
-impl Case {
-    /// The model with one-hot or Gaussian source units, and states of those.
-    fn of_other_units<B: Backend>(&self, are_real: bool) -> (Link<B>, States<B>) {
-        let (mut link, key) =
-            (Self { levels: Levels::BIT, ..*self }.link::<B>(), Key::new(self.seed).at(7));
-        let longest = [2, 5, 21, 70][self.seed as usize % 4];
-        let sizes = (0..).map(|group| 1 + key.block(group, 0)[0] as usize % longest).scan(
-            self.sources,
-            |left, size: usize| {
-                let size = size.min(*left);
-                *left -= size;
-                (size > 0).then_some(size)
-            },
+    fn anneal<B: Backend>(
+        &self,
+        ops: &dyn Ops<B>,
+        link: Link<B>,
+        states: States<B>,
+    ) -> (States<B>, Tensor<B, 3>) {
+        ops.anneal(&link, &(link.target.offset.clone() * 3.0), &states, [0.4, 0.7], self.key(9))
+    }
+
+    /// The means and free energies from both layers of other units, an annealing gain, and then draws.
+    fn of_other_units<B: Backend>(
+        &self,
+        ops: &dyn Ops<B>,
+        are_real: bool,
+    ) -> (Vec<Vec<f32>>, Vec<f32>) {
+        let (upward, visible) = (self.other_link(are_real), self.other_states(are_real));
+        let hidden = Self { sources: self.targets, levels: Levels::BIT, ..*self }.states(self.rows);
+        let downward = upward.reversed();
+        let results = [
+            ops.means(&upward, &visible),
+            ops.means(&downward, &hidden),
+            ops.free_energy(&upward, &[visible.clone(), visible.clone()]),
+            ops.free_energy(&downward, from_ref(&hidden)),
+            self.anneal(ops, upward.clone(), visible).1,
+        ];
+        let draws = [
+            ops.draw_at(&downward, &hidden, 0.6, self.key(9)),
+            ops.draw_alone(&upward.source, self.rows, self.key(9)),
+        ];
+        (
+            results.map(download).into(),
+            draws.map(|states| download(states.to_values(Levels::BIT))).concat(),
+        )
+    }
+
+    /// Where a ladder's chains are after swaps, and the swap rates. Each gain is far from any draw's.
+    fn exchange<B: Backend>(&self, ops: &dyn Ops<B>, count: usize) -> Vec<Vec<f32>> {
+        let mut rungs = Vec::from_iter(
+            (0..count as u64).map(|rung| States::Values(self.normal(rung, [self.rows, 2], 1.0))),
         );
-        link.source.kind = match are_real {
-            true => Kind::Normal(
-                normal(key, [self.repeats, 1, self.sources]).exp().detach().require_grad(),
-            ),
-            false => Kind::OneHot(Groups::new(sizes)),
+        let energies = |rung| {
+            self.normal(rung as u64, [Ladder(count).nearby(rung).len() * self.rows, 1], 3.0).round()
         };
-        let states = Plain.draw_alone(
-            &link.source.map(|tensor| tensor.detach().set_require_grad(false)),
-            self.rows,
-            key,
-        );
-        (link, states)
+        let rates =
+            ops.exchange(&mut rungs, (0..count).map(energies).collect(), self.levels, self.key(9));
+        rungs
+            .iter()
+            .map(|states| states.to_values(self.levels))
+            .chain([rates])
+            .map(download)
+            .collect()
     }
-}
-
-fn kernels() -> impl Iterator<Item = Cpu> {
-    instruction_sets().into_iter().map(|isa| Cpu { isa: Some(isa) })
 }
 
 proptest! {
-    #![proptest_config(cases(120))]
+    #![proptest_config(cases(if IS_GPU { 16 } else { 120 }))]
 
     #[test]
-    fn means_match(case in any_case()) {
-        let (link, states) = (case.link::<NdArray>(), case.states(case.rows));
-        let expected = download(Plain.means(&link, &states));
-        for cpu in kernels() {
-            assert_close(&download(cpu.means(&link, &states)), &expected, TOLERANCE);
-        }
+    fn random_numbers_match(case in any_case()) {
+        let (shape, key) = ([case.repeats, case.rows, case.targets], case.key(0).skip_repeats(3));
+        let (uniform, normal) = (Distribution::Uniform, Distribution::Normal);
+        let expected = download(random::<Untuned>(uniform, key, shape, &Default::default()));
+        assert_eq!(download(random::<Tested>(uniform, key, shape, &Default::default())), expected);
+        assert_agree!(|(ops, _)| [download(ops.random(normal, key, shape, &Default::default()))]);
     }
 
     #[test]
-    fn draws_match(case in any_case()) {
-        let (link, states, key) = (case.link::<NdArray>(), case.states(case.rows), Key::new(case.seed).at(9));
-        let probabilities = (Plain.means(&link, &states) - case.levels.off) / case.levels.span();
-        case.assert_draws(probabilities, key, 1e-5 * case.spread, |ops| ops.draw(&link, &states, key));
+    fn means_and_draws_match(case in any_case()) {
+        assert_agree!(|(ops, _)| [download(ops.means(&case.link(), &case.states(case.rows)))]);
+        let means = Plain.means(&case.link(), &case.states(case.rows));
+        case.assert_draws(means, 1e-5 * case.spread, |ops| ops.draw(&case.link(), &case.states(case.rows), case.key(9)));
     }
 
     #[test]
     fn annealing_steps_match(case in any_case()) {
-        let (link, states, key) = (case.link::<NdArray>(), case.states(case.rows), Key::new(case.seed).at(9));
-        let (base, mut reached) = (link.target.offset.clone() * 3.0, link.tempered(0.7));
-        reached.target.bias = reached.target.bias + base.clone();
-        let step = |ops: &dyn Ops<NdArray>| ops.anneal(&link, &base, &states, [0.4, 0.7], key);
-        let probabilities = (Plain.means(&reached, &states) - case.levels.off) / case.levels.span();
-        case.assert_draws(probabilities, key, 1e-5 * case.spread, |ops| step(ops).0);
-        for cpu in kernels() {
-            assert_close(&download(step(&cpu).1), &download(step(&Plain).1), TOLERANCE);
-        }
+        let mut reached = case.link().tempered(0.7);
+        reached.target.bias = reached.target.bias + reached.target.offset.clone() * 3.0;
+        let means = Plain.means(&reached, &case.states(case.rows));
+        case.assert_draws(means, 1e-5 * case.spread, |ops| case.anneal(ops, case.link(), case.states(case.rows)).0);
+        assert_agree!(|(ops, _)| [download(case.anneal(&**ops, case.link(), case.states(case.rows)).1)]);
     }
 
     #[test]
     fn free_energies_and_gradients_match(case in any_case()) {
-        let expected = case.energy_and_gradients(&Plain, &Plain);
-        for cpu in kernels() {
-            for (found, expected) in case.energy_and_gradients(&cpu, &cpu).iter().zip(&expected) {
-                assert_close(found, expected, TOLERANCE);
-            }
-        }
+        assert_agree!(|pair| case.energies_and_gradients(pair));
     }
 
     #[test]
     fn other_units_match_from_both_layers(case in any_case(), are_real: bool) {
-        let ((upward, visible), key) = (case.of_other_units::<NdArray>(are_real), Key::new(case.seed).at(9));
-        let (hidden, base) = (Plain.draw(&upward, &visible, key), upward.target.offset.clone());
-        let downward = upward.reversed();
-        let results = |ops: &dyn Ops<NdArray>| [
-            ops.means(&upward, &visible),
-            ops.means(&downward, &hidden),
-            ops.free_energy(&upward, &[visible.clone(), visible.clone()]),
-            ops.free_energy(&downward, std::slice::from_ref(&hidden)),
-            ops.anneal(&upward, &base, &visible, [0.4, 0.7], key).1,
-        ].map(download);
-        let draws = |ops: &dyn Ops<NdArray>| [ops.draw_at(&downward, &hidden, 0.6, key), ops.draw_alone(&upward.source, case.rows, key)]
-            .map(|states| download(states.to_values(Levels::BIT))).concat();
-        let expected = (results(&Plain), draws(&Plain));
-        for cpu in kernels() {
-            for (found, expected) in results(&cpu).iter().zip(&expected.0) {
-                assert_close(found, expected, TOLERANCE);
-            }
+        let expected = case.of_other_units::<Untuned>(&Plain, are_real);
+        for (ops, _) in tuned() {
+            let (results, draws) = case.of_other_units(&*ops, are_real);
+            results.iter().zip(&expected.0).for_each(|(found, expected)| assert_close(found, expected, TOLERANCE));
             if are_real {
-                assert_close(&draws(&cpu), &expected.1, TOLERANCE);
+                assert_close(&draws, &expected.1, TOLERANCE);
             } else {
                 // Rounding tips about one draw in a million to the next state.
-                let differing = draws(&cpu).iter().zip(&expected.1).filter(|(found, expected)| found != expected).count();
-                assert!(differing <= 2 + expected.1.len() / 50_000, "{differing}");
+                let differing = draws.iter().zip(&expected.1).filter(|(found, expected)| found != expected).count();
+                assert!(differing <= 2 + draws.len() / 50_000, "{differing}");
             }
         }
     }
 
     #[test]
     fn gradients_of_gaussian_units_match(case in any_case()) {
-        let gradients = |ops: &dyn Ops<Tracked>| {
-            let (link, states) = case.of_other_units::<Tracked>(true);
-            let weights = download(normal::<NdArray>(Key::new(1), [case.repeats, 2 * case.rows, 1]) + 0.5);
-            let gradients = ops.weighted_free_energy(&link, &[states.clone(), states], weights).backward();
-            [&link.weight, &link.source.bias, &link.target.bias, link.source.kind.precision().unwrap()]
-                .map(|tensor| download(tensor.grad(&gradients).unwrap()))
-        };
-        let expected = gradients(&Plain);
-        for cpu in kernels() {
-            for (found, expected) in gradients(&cpu).iter().zip(&expected) {
-                assert_close(found, expected, TOLERANCE);
-            }
-        }
+        assert_agree!(|(_, tracked)| case.gradients(&**tracked, case.other_link(true), &[case.other_states(true), case.other_states(true)]));
     }
 
     /// Fields of order one that agree this closely, draw by draw, have a covariance well within 1%.
     #[test]
     fn draws_from_noise_match(case in any_case()) {
         let case = Case { spread: 1.0, ..case };
-        let (link, gaussian, keys) = (case.link::<NdArray>(), case.gaussian(), [8, 9].map(|index| Key::new(case.seed).at(index)));
-        let probabilities = (link.target.means(plain::gaussian_fields(&link, &gaussian, case.rows, keys[0])) - case.levels.off) / case.levels.span();
-        case.assert_draws(probabilities, keys[1], 1e-3, |ops| ops.draw_from_gaussian(&link, &gaussian, case.rows, keys));
+        let (link, keys) = (case.link(), [case.key(8), case.key(9)]);
+        let means = link.target.means(plain::gaussian_fields(&link, &case.gaussian(), case.rows, keys[0]));
+        case.assert_draws(means, 1e-3, |ops| ops.draw_from_gaussian(&case.link(), &case.gaussian(), case.rows, keys));
+    }
+
+    #[test]
+    fn choices_among_states_match(case in any_case(), rungs in prop::sample::select(vec![2, 3, 16])) {
+        let case = Case { spread: 0.3, ..case };
+        let rows = Vec::from_iter((0..6).map(|row| row * 7 % (case.repeats * (case.rows + 3))));
+        assert_agree!(|(ops, _)| [download(ops.select(&[case.states(case.rows), case.states(3)], &rows, 2, case.levels).to_values(case.levels))]);
+        assert_agree!(|(ops, _)| ops.probabilities(&case.link(), &case.states(case.rows)).map(download));
+        assert_agree!(|(ops, _)| case.exchange(&**ops, rungs));
     }
 }
 
@@ -281,20 +345,15 @@ const LARGE: Case = Case {
     density: 0.2,
     spread: 1.0,
     levels: Levels { off: -1.0, on: 1.0 },
-    reversed: false,
+    is_turned: false,
     seed: 5,
 };
 
 #[test]
-fn a_product_deeper_than_any_one_table_matches() {
-    for case in [LARGE, Case { rows: 2, ..LARGE }] {
-        for (found, expected) in case
-            .energy_and_gradients(ops(), ops())
-            .iter()
-            .zip(case.energy_and_gradients(&Plain, &Plain))
-        {
-            assert_close(found, &expected, TOLERANCE);
-        }
+fn deep_products_and_those_of_many_tiles_match() {
+    let many = |repeats| Case { repeats, rows: 130, sources: 33, targets: 130, ..LARGE };
+    for case in [LARGE, Case { rows: 2, ..LARGE }, many(30), many(70)] {
+        assert_agree!(|pair| case.energies_and_gradients(pair));
     }
 }
 
@@ -302,40 +361,52 @@ fn a_product_deeper_than_any_one_table_matches() {
 fn any_number_of_threads_gives_the_same_bits() {
     let results = [1, 2, 7].map(|threads| {
         rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
-            let drawn = ops().draw_from_gaussian(
+            let pair = tuned().pop().unwrap();
+            let drawn = pair.0.draw_from_gaussian(
                 &LARGE.link(),
                 &LARGE.gaussian(),
                 LARGE.rows,
                 [0, 1].map(Key::new),
             );
-            (LARGE.energy_and_gradients(ops(), ops()), drawn.to_bits(LARGE.levels))
+            (LARGE.energies_and_gradients(&pair), drawn.to_bits(LARGE.levels))
         })
     });
     assert!(results[0] == results[1] && results[0] == results[2]);
 }
 
 #[test]
-fn the_cpu_backend_gets_the_kernels_and_others_do_not() {
-    assert!(ops::<NdArray>().uses_pool() && ops::<Tracked>().uses_pool());
-    assert!(!ops::<NdArray<f64>>().uses_pool());
+fn the_tested_backend_gets_its_kernels_and_others_do_not() {
+    let is_tuned =
+        ops::<Tested>().uses_pool() || ops::<Tested>().room(&Default::default()).is_some();
+    assert!(is_tuned && ops::<Autodiff<Tested>>().uses_pool() != IS_GPU);
+    assert!(!ops::<Untuned>().uses_pool() && ops::<Untuned>().room(&Default::default()).is_none());
+}
+
+#[test]
+fn a_value_that_is_large_or_no_number_is_out_of_bounds() {
+    for (value, expected) in
+        [(-9.0, true), (-11.0, false), (f32::INFINITY, false), (f32::NAN, false)]
+    {
+        let tensor = upload::<Tested>(vec![0.0, 1.0, value, 2.0], [1, 2, 2], &Default::default());
+        assert_eq!(ops().is_within(tensor, 10.0), expected);
+    }
 }
 
 #[test]
 fn states_between_the_levels_or_with_a_gradient_are_still_right() {
-    let case = Case { rows: 5, sources: 7, ..LARGE };
-    let link = case.link::<Tracked>();
-    let values = || case.states::<Tracked>(5).to_values(case.levels);
-    let soft = [States::Values(values() * 0.5)];
-    assert_close(
-        &download(ops().weighted_free_energy(&link, &soft, vec![1.0; 5])),
-        &download(Plain.weighted_free_energy(&link, &soft, vec![1.0; 5])),
-        TOLERANCE,
-    );
-    let [found, expected] = [ops(), &Plain].map(|ops| {
-        let states = values().require_grad();
-        let energy =
-            ops.weighted_free_energy(&case.link(), &[States::Values(states.clone())], vec![1.0; 5]);
-        download(states.grad(&energy.sum().backward()).unwrap())
-    });
-    assert_eq!(found, expected);
+    fn results<B: Backend>(ops: &dyn Ops<Autodiff<B>>) -> [Vec<f32>; 2] {
+        let case = Case { rows: 5, sources: 7, ..LARGE };
+        let values = || case.states(5).to_values(case.levels);
+        let energy = |values| {
+            ops.weighted_free_energy(
+                &case.link(),
+                &[States::Values(values)],
+                case.normal(0, [5, 1], 1.0),
+            )
+        };
+        let tracked = values().require_grad();
+        [energy(values() * 0.5).inner(), tracked.grad(&energy(tracked.clone()).backward()).unwrap()]
+            .map(download)
+    }
+    assert_agree!(|(_, tracked)| results(&**tracked));
 }

@@ -4,6 +4,8 @@ mod backend;
 mod data;
 mod eval;
 mod export;
+#[cfg(feature = "gpu")]
+mod gpus;
 mod impute;
 mod info;
 mod progress;
@@ -44,9 +46,12 @@ pub struct Cli {
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
 struct Shared {
-    /// Where to compute [default: the first that is compiled in]
+    /// Where to compute [default: a GPU if one is compiled in and found, or else the CPU]
     #[arg(long, global = true, value_name = "NAME", ignore_case = true)]
     backend: Option<backend::Name>,
+    /// The backend's device, by its number in `rbm backends` [default: 0]
+    #[arg(long, global = true, value_name = "N")]
+    device: Option<usize>,
     /// CPU threads, which never change a result [default: one for each core]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
@@ -66,6 +71,8 @@ enum Command {
     Study(Box<study::Study>),
     Data(data::Data),
     Info(info::Info),
+    /// List the backends that are compiled in, and their devices
+    Backends,
     /// Print a shell's completions, as in `source <(rbm completions bash)`
     Completions {
         shell: clap_complete::Shell,
@@ -76,7 +83,25 @@ impl Cli {
     pub fn run(self) -> Outcome {
         let threads = self.shared.threads.unwrap_or(0).into();
         rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?;
-        self.shared.backend.unwrap_or_default().run(self)
+        // A study's models are small, and would spend their time on launching kernels.
+        let is_light = !matches!(
+            self.command,
+            Command::Train(_)
+                | Command::Sample(_)
+                | Command::Eval(_)
+                | Command::Impute(_)
+                | Command::Transform(_)
+        );
+        match self.command {
+            Command::Data(data) => data.run(),
+            Command::Backends => backend::list(),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "rbm", &mut script);
+                print(String::from_utf8_lossy(&script))
+            }
+            _ => (backend::choose(self.shared.backend, self.shared.device, is_light)?.run)(self),
+        }
     }
 
     fn run_on<B: Backend>(self, device: &B::Device) -> Outcome {
@@ -87,15 +112,12 @@ impl Cli {
             Command::Eval(eval) => eval.run::<B>(seed, device),
             Command::Impute(impute) => impute.run::<B>(seed, device),
             Command::Transform(transform) => transform.run::<B>(device),
-            Command::Data(data) => data.run(),
             Command::Info(info) => info.run::<B>(device),
-            Command::Completions { shell } => {
-                let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Self::command(), "rbm", &mut script);
-                print(String::from_utf8_lossy(&script))
-            }
             Command::Study(study) => study.run::<B>(self.shared.seed, device),
             Command::Export(export) => export.run::<B>(device),
+            Command::Data(_) | Command::Backends | Command::Completions { .. } => {
+                unreachable!("they need no device")
+            }
         }
     }
 }

@@ -79,7 +79,10 @@ impl Dataset {
         if let Some(value) = probabilities.iter().find(|value| !(0.0..=1.0).contains(*value)) {
             return Err(Error::Shape(format!("{value} is not a probability")));
         }
-        let bits = draw(&probabilities, columns, Key::new(0).of(Purpose::Data));
+        let mut bits = BitMatrix::new(columns);
+        for (block, rows) in (0..).zip(probabilities.chunks(ROW_STEP * columns)) {
+            draw(&mut bits, rows, Key::new(0).of(Purpose::Data).at(block));
+        }
         Ok(Self { probabilities: Some(probabilities), ..Self::from_bits(bits) })
     }
 
@@ -268,16 +271,10 @@ fn pack(values: &[bool], columns: usize) -> Result<BitMatrix> {
     Ok(bits)
 }
 
-fn draw(probabilities: &[f32], columns: usize, key: Key) -> BitMatrix {
-    let mut bits = BitMatrix::new(columns);
-    for (block, probabilities) in (0..).zip(probabilities.chunks(ROW_STEP * columns)) {
-        let shape = [probabilities.len() / columns, columns];
-        let mut gaps = Distribution::Uniform
-            .draw(Isa::new(), key.at(block), shape)
-            .into_raw_vec_and_offset()
-            .0;
-        gaps.iter_mut().zip(probabilities).for_each(|(uniform, on)| *uniform -= on);
-        gaps.chunks(columns).for_each(|row| bits.push(row, |&gap| gap < 0.0));
-    }
-    bits
+/// Adds rows whose cells are on with these probabilities.
+fn draw(bits: &mut BitMatrix, probabilities: &[f32], key: Key) {
+    let shape = [probabilities.len() / bits.columns(), bits.columns()];
+    let mut gaps = Distribution::Uniform.draw(Isa::new(), key, shape).into_raw_vec_and_offset().0;
+    gaps.iter_mut().zip(probabilities).for_each(|(uniform, on)| *uniform -= on);
+    gaps.chunks(shape[1]).for_each(|row| bits.push(row, |&gap| gap < 0.0));
 }

@@ -6,7 +6,7 @@ use burn::prelude::{Backend, Tensor};
 
 use super::{Dataset, draw};
 use crate::backend::{States, upload};
-use crate::kernel::Matrix;
+use crate::kernel::{BitMatrix, Matrix};
 use crate::rng::Key;
 use crate::unit::{Units, Visible};
 
@@ -59,6 +59,8 @@ impl Dataset {
             return self.matrix.select(rows.iter().copied());
         };
         let chances = Vec::from_iter(rows.iter().map(|row| &all[row * columns..][..columns]));
-        Matrix::Bits(draw(&chances.concat(), columns, key))
+        let mut bits = BitMatrix::new(columns);
+        draw(&mut bits, &chances.concat(), key);
+        Matrix::Bits(bits)
     }
 }

@@ -5,7 +5,7 @@ use rand::RngExt;
 
 use super::{Estimator, Tally, exact_phase};
 use crate::backend::{Gaussian, Link, Side, States, ops};
-use crate::model::{Phase, Stack, by_probability, effective_size};
+use crate::model::{Phase, Stack};
 use crate::rng::{Key, Purpose};
 use crate::sampler::{Pace, gibbs, start_from_belief, temper};
 
@@ -28,7 +28,7 @@ pub struct Chains<B: Backend> {
     pub noise: Option<Side<B>>,
     /// Where each rung's chains stopped, from the hottest, if they persist.
     pub stopped: Vec<States<B>>,
-    pub tally: Tally,
+    pub tally: Tally<B>,
 }
 
 impl<B: Backend> Chains<B> {
@@ -42,16 +42,15 @@ impl<B: Backend> Chains<B> {
         }
         match &mut rungs[..] {
             [states] => *states = gibbs(&upward, states.clone(), batch.pace, batch.key),
-            ladder => self.tally.add(&temper(&upward, ladder, batch.pace, batch.key)),
+            ladder => self.tally.add(temper(&upward, ladder, batch.pace, batch.key)),
         }
         let mut phase = Phase::uniform(rungs[rungs.len() - 1].clone());
         if self.estimator.persists() {
             self.stopped = rungs;
         }
         if self.estimator.is_weighted() {
-            let weights = by_probability(&upward, &phase.states);
-            self.tally
-                .add(&Vec::from_iter(weights.chunks(phase.states.dims()[1]).map(effective_size)));
+            let [weights, effective_size] = ops().probabilities(&upward, &phase.states);
+            self.tally.add(effective_size);
             phase.weights = Some(weights);
         }
         phase
@@ -72,10 +71,7 @@ impl<B: Backend> Chains<B> {
             let first = key.skip_repeats(repeat).stream().random_range(0..rows);
             (first..first + count).map(move |row| repeat * rows + row % rows)
         };
-        States::select(
-            std::slice::from_ref(&batch.states),
-            (0..repeats).flat_map(round),
-            &upward.source,
-        )
+        let rows = Vec::from_iter((0..repeats).flat_map(round));
+        ops().select(std::slice::from_ref(&batch.states), &rows, repeats, upward.source.levels)
     }
 }

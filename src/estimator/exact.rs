@@ -2,8 +2,9 @@
 
 use burn::prelude::Backend;
 
+use crate::backend::ops;
 use crate::error::{Result, TENSOR_LIMIT};
-use crate::model::{Enumeration, Phase, Stack, by_probability};
+use crate::model::{Enumeration, Phase, Stack};
 
 /// Refuses a model whose every state would not fit in one phase.
 pub fn check_exact(enumeration: Enumeration) -> Result<()> {
@@ -15,5 +16,6 @@ pub fn exact_phase<B: Backend>(stack: &Stack<B>) -> Phase<B> {
     let enumeration = Enumeration::of(stack);
     let link = stack.seen_from(enumeration.layer);
     let states = enumeration.states(&link, 0..enumeration.count());
-    Phase { layer: enumeration.layer, weights: Some(by_probability(&link, &states)), states }
+    let [weights, _] = ops().probabilities(&link, &states);
+    Phase { layer: enumeration.layer, weights: Some(weights), states }
 }

@@ -38,7 +38,7 @@ fn step<B: Backend>(
         &model.stack,
         &Batch { states, pace: sweeps.into(), key: Key::new(update) },
     );
-    (Dataset::from_bits(phase.states.to_bits(model.units().levels())), phase.weights)
+    (Dataset::from_bits(phase.states.to_bits(model.units().levels())), phase.weights.map(download))
 }
 
 fn on_both_paths_and_units(tested: fn(Rbm<Tested>), untuned: fn(Rbm<Untuned>)) {
@@ -102,7 +102,7 @@ fn weights_that_all_but_one_underflow_leave_that_one() {
     let best =
         DATA.into_iter().min_by(|&a, &b| truth.free_energy(a).total_cmp(&truth.free_energy(b)));
     let weights = step(&mut chains, &model, &rows(DATA, 4), 0, 0).1.unwrap();
-    assert_eq!(weights, DATA.map(|state| f32::from(Some(state) == best)));
+    assert_close(&weights, &DATA.map(|state| f32::from(Some(state) == best)), 1e-7);
     assert_eq!(chains.tally.take(Estimator::Wcd, 1)[0].effective_size, Some(1.0));
 }
 

@@ -72,21 +72,22 @@ pub fn subtract_logs<S: Simd>(simd: S, sums: &mut [f32], products: &[f32]) {
     }
 }
 
+/// The standard normal quantile's magnitude as a function of √(−log₂ tail) − 3, which is nearly straight.
+pub const QUANTILE: [f32; 9] = [
+    -3.7799316e-5,
+    1.10632594e-4,
+    -5.995391e-5,
+    3.5595542e-4,
+    -0.0022812288,
+    0.008302146,
+    -0.031413283,
+    1.3089747,
+    2.8856308,
+];
+
 /// The standard normal quantile of p in [2⁻²⁴, 1 − 2⁻²⁴], to within 1e-4.
 #[inline(always)]
 pub fn normal_quantile<S: Simd>(p: f32x16<S>) -> f32x16<S> {
-    // The quantile's magnitude as a function of √(−log₂ tail) − 3, which is nearly straight.
-    const QUANTILE: [f32; 9] = [
-        -3.7799316e-5,
-        1.10632594e-4,
-        -5.995391e-5,
-        3.5595542e-4,
-        -0.0022812288,
-        0.008302146,
-        -0.031413283,
-        1.3089747,
-        2.8856308,
-    ];
     let tail = p.min(-p + 1.0);
     polynomial((-log2(tail)).sqrt() - 3.0, QUANTILE).copysign(p - 0.5)
 }

@@ -28,6 +28,8 @@ pub use bits::BitMatrix;
 pub use fearless_simd::Level as Isa;
 pub use kind::{Groups, Kind};
 pub use layer::Projection;
+#[cfg(feature = "gpu")]
+pub use math::QUANTILE;
 pub use math::log_sum_exp;
 pub use matrix::Matrix;
 pub use random::Distribution;

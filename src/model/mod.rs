@@ -8,11 +8,9 @@ mod single;
 mod stack;
 #[cfg(test)]
 mod tests;
-mod weights;
 
 pub use enumeration::Enumeration;
 pub use parameters::Parameters;
 pub use phase::{Layer, Phase, loss};
 pub use single::Rbm;
 pub use stack::Stack;
-pub use weights::{by_probability, effective_size};

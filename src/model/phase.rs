@@ -2,7 +2,7 @@
 
 use burn::prelude::{Backend, Tensor};
 
-use crate::backend::{Link, States, ops};
+use crate::backend::{Link, States, ops, upload};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layer {
@@ -25,8 +25,8 @@ impl Layer {
 pub struct Phase<B: Backend> {
     pub layer: Layer,
     pub states: States<B>,
-    /// A weight for each row, which sum to one in each repeat. Without them, rows count equally.
-    pub weights: Option<Vec<f32>>,
+    /// `[repeats, rows, 1]`, which sum to one in each repeat. Without them, rows count equally.
+    pub weights: Option<Tensor<B, 3>>,
 }
 
 impl<B: Backend> Phase<B> {
@@ -41,19 +41,7 @@ impl<B: Backend> Phase<B> {
 pub fn loss<B: Backend>(upward: &Link<B>, positive: Phase<B>, negative: Phase<B>) -> Tensor<B, 3> {
     let term = |phases: &[(f32, Phase<B>)]| {
         let states = Vec::from_iter(phases.iter().map(|(_, phase)| phase.states.clone()));
-        let shapes = Vec::from_iter(states.iter().map(States::dims));
-        let mut weights = Vec::with_capacity(shapes.iter().map(|shape| shape[0] * shape[1]).sum());
-        for repeat in 0..shapes[0][0] {
-            for ((sign, phase), &[_, rows, _]) in phases.iter().zip(&shapes) {
-                match &phase.weights {
-                    Some(own) => {
-                        weights.extend(own[repeat * rows..][..rows].iter().map(|own| sign * own))
-                    }
-                    None => weights.resize(weights.len() + rows, sign / rows as f32),
-                }
-            }
-        }
-        ops().weighted_free_energy(&phases[0].1.layer.view_of(upward), &states, weights)
+        ops().weighted_free_energy(&phases[0].1.layer.view_of(upward), &states, weights(phases))
     };
     // Phases of one layer share the work of a single pass.
     if positive.layer == negative.layer {
@@ -61,4 +49,25 @@ pub fn loss<B: Backend>(upward: &Link<B>, positive: Phase<B>, negative: Phase<B>
     } else {
         term(&[(1.0, positive)]) - term(&[(1.0, negative)])
     }
+}
+
+/// The weights of each phase in turn, with its sign.
+fn weights<B: Backend>(phases: &[(f32, Phase<B>)]) -> Tensor<B, 3> {
+    let equal = |phases: &[(f32, Phase<B>)]| {
+        let mut weights = Vec::new();
+        for (sign, phase) in phases {
+            let [_, rows, _] = phase.states.dims();
+            weights.resize(weights.len() + rows, sign / rows as f32);
+        }
+        let (states, rows) = (&phases[0].1.states, weights.len());
+        upload(weights.repeat(states.dims()[0]), [states.dims()[0], rows, 1], &states.device())
+    };
+    if phases.iter().all(|(_, phase)| phase.weights.is_none()) {
+        return equal(phases);
+    }
+    let own = |signed: &(f32, Phase<B>)| match &signed.1.weights {
+        Some(weights) => weights.clone() * signed.0,
+        None => equal(std::slice::from_ref(signed)),
+    };
+    Tensor::cat(phases.iter().map(own).collect(), 1)
 }

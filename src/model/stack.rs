@@ -200,10 +200,7 @@ impl<B: Backend> Stack<B> {
     /// Whether every parameter is a number small enough that no sum of them, or of their squares,
     /// overflows.
     pub fn is_bounded(&self) -> bool {
-        let is_below = |param: &Param<Tensor<B, 3>>, bound| {
-            ops().download(param.val()).iter().all(|value| value.abs() < bound)
-        };
-        self.learned().all(|param| is_below(param, 1e15))
-            && self.log_variance.iter().all(|logs| is_below(logs, 70.0))
+        self.learned().all(|param| ops().is_within(param.val(), 1e15))
+            && self.log_variance.iter().all(|logs| ops().is_within(logs.val(), 70.0))
     }
 }

@@ -27,9 +27,9 @@ pub fn start_from_belief<B: Backend>(
 
 /// Visible units that keep known values.
 pub struct Clamp<B: Backend> {
-    known: States<B>,
-    free: States<B>,
-    levels: Levels,
+    pub known: States<B>,
+    pub free: States<B>,
+    pub levels: Levels,
 }
 
 impl<B: Backend> Clamp<B> {

@@ -5,7 +5,7 @@ use rand::RngExt;
 
 use crate::backend::{Link, States, ops};
 use crate::error::{Result, TENSOR_LIMIT};
-use crate::model::{Enumeration, Layer, Stack, by_probability};
+use crate::model::{Enumeration, Layer, Stack};
 use crate::rng::{Key, Purpose};
 
 pub struct Exact<B: Backend> {
@@ -23,7 +23,8 @@ impl<B: Backend> Exact<B> {
         let all = Enumeration::of(stack).within(TENSOR_LIMIT, "an exact start")?;
         let link = all.layer.view_of(upward);
         let states = all.states(&link, 0..all.count());
-        let cumulative = by_probability(&link, &states).into_iter().scan(0.0, |sum, weight| {
+        let [weights, _] = ops().probabilities(&link, &states);
+        let cumulative = ops().download(weights).into_iter().scan(0.0, |sum, weight| {
             *sum += f64::from(weight);
             Some(*sum)
         });
@@ -36,7 +37,8 @@ impl<B: Backend> Exact<B> {
             let share = stream.random::<f64>() * self.cumulative[last];
             self.cumulative[..last].partition_point(|&sum| sum <= share)
         });
-        let states = States::select(std::slice::from_ref(&self.states), chosen, &self.link.source);
+        let (all, levels) = (std::slice::from_ref(&self.states), self.link.source.levels);
+        let states = ops().select(all, &Vec::from_iter(chosen), 1, levels);
         match self.layer {
             Layer::Visible => states,
             Layer::Hidden => ops().draw(&self.link, &states, key.of(Purpose::Visible)),

@@ -1,7 +1,8 @@
-//! Burn's Adam, applied on the CPU to pieces of a parameter.
+//! Burn's Adam, applied to the pieces of some parameters that suit the backend.
 //!
-//! A step is some twenty passes over the values, on one thread. Pieces stay in cache through all of
-//! them and spread over the threads, and since Adam treats each value alone the result is the same.
+//! A step is some fifteen passes over the values. On the CPU, pieces stay in cache through all of them
+//! and spread over the threads. On a GPU, parameters in one piece share each pass's launch. Adam treats
+//! each value alone, so the result is the same.
 
 use burn::optim::{Adam, AdamState, AdaptiveMomentumState, SimpleOptimizer};
 use burn::prelude::{Backend, Tensor};
@@ -14,57 +15,57 @@ const COST: usize = 64;
 
 pub struct PiecewiseAdam<B: Backend> {
     adam: Adam,
-    shape: [usize; 3],
-    /// Empty before the first step.
+    pub shapes: Vec<[usize; 3]>,
+    /// One for each piece, or none before the first step.
     states: Vec<AdamState<B, 3>>,
 }
 
 impl<B: Backend> PiecewiseAdam<B> {
-    pub fn new(adam: Adam, shape: [usize; 3]) -> Self {
-        Self { adam, shape, states: Vec::new() }
+    pub fn new(adam: Adam, shapes: &[[usize; 3]]) -> Self {
+        Self { adam, shapes: shapes.to_vec(), states: Vec::new() }
     }
 
+    /// Takes each parameter with its gradient.
     pub fn step(
         &mut self,
         rate: f64,
-        parameter: Tensor<B, 3>,
-        gradient: Tensor<B, 3>,
-    ) -> Tensor<B, 3> {
-        let mut states = std::mem::take(&mut self.states).into_iter();
-        let pieces = ops().split(parameter).into_iter().zip(ops().split(gradient));
+        pairs: impl Iterator<Item = (Tensor<B, 3>, Tensor<B, 3>)>,
+    ) -> Vec<Tensor<B, 3>> {
+        let (mut states, (parameters, gradients)) =
+            (std::mem::take(&mut self.states).into_iter(), pairs.unzip());
+        let pieces = ops().split(parameters).into_iter().zip(ops().split(gradients));
         let tasks = pieces.map(|piece| (piece, states.next())).collect();
-        let stepped = share(
-            tasks,
-            COST * self.shape.iter().product::<usize>(),
-            |((parameter, gradient), state)| self.adam.step(rate, parameter, gradient, state),
-        );
+        let values: usize = self.shapes.iter().map(|shape| shape.iter().product::<usize>()).sum();
+        let work = if ops::<B>().uses_pool() { COST * values } else { 0 };
+        let stepped = share(tasks, work, |((parameter, gradient), state)| {
+            self.adam.step(rate, parameter, gradient, state)
+        });
         let (moved, states): (_, Vec<_>) = stepped.into_iter().unzip();
         self.states = states.into_iter().flatten().collect();
-        ops().join(moved, self.shape)
+        ops().join(moved, &self.shapes)
     }
 
-    /// The state of the whole parameter, which any backend can take up.
-    pub fn state(&self) -> Option<AdamState<B, 3>> {
-        let time = self.states.first()?.momentum.time;
-        let moments = self
-            .states
-            .iter()
-            .map(|state| (state.momentum.moment_1.clone(), state.momentum.moment_2.clone()));
-        let [first, second] =
-            <[_; 2]>::from(moments.unzip()).map(|pieces| ops().join(pieces, self.shape));
-        Some(AdamState::new(AdaptiveMomentumState::new(time, first, second)))
+    /// Each whole parameter's state, which any backend can take up, or none before the first step.
+    pub fn states(&self) -> Vec<AdamState<B, 3>> {
+        regrouped(self.states.clone(), |pieces| ops().join(pieces, &self.shapes))
     }
 
-    pub fn set_state(&mut self, state: Option<AdamState<B, 3>>) {
-        let split = |AdamState { momentum }: AdamState<B, 3>| {
-            let moments =
-                ops().split(momentum.moment_1).into_iter().zip(ops().split(momentum.moment_2));
-            moments.map(move |(first, second)| {
-                AdamState::new(AdaptiveMomentumState::new(momentum.time, first, second))
-            })
-        };
-        self.states = state.into_iter().flat_map(split).collect();
+    pub fn set_states(&mut self, states: Vec<AdamState<B, 3>>) {
+        self.states = regrouped(states, |whole| ops().split(whole));
     }
+}
+
+fn regrouped<B: Backend>(
+    states: Vec<AdamState<B, 3>>,
+    regroup: impl Fn(Vec<Tensor<B, 3>>) -> Vec<Tensor<B, 3>>,
+) -> Vec<AdamState<B, 3>> {
+    let Some(time) = states.first().map(|state| state.momentum.time) else { return states };
+    let (first, second) = states
+        .into_iter()
+        .map(|AdamState { momentum }| (momentum.moment_1, momentum.moment_2))
+        .unzip();
+    let state = |(first, second)| AdamState::new(AdaptiveMomentumState::new(time, first, second));
+    regroup(first).into_iter().zip(regroup(second)).map(state).collect()
 }
 
 #[cfg(test)]
@@ -78,17 +79,17 @@ mod tests {
 
     #[test]
     fn pieces_give_the_same_bits_as_the_whole_also_through_a_record() {
-        let tensor = |seed| normal::<Tested>(Key::new(seed), [1, 301, 100]);
-        let (mut piecewise, mut ours, mut whole) = (
-            PiecewiseAdam::new(AdamConfig::new().build(), [1, 301, 100]),
-            tensor(0),
-            (tensor(0), None),
-        );
+        let shapes = [[1, 301, 100], [2, 1, 7], [1, 1, 100]];
+        let tensors = |seed| shapes.map(|shape| normal::<Tested>(Key::new(seed), shape));
+        let mut piecewise = PiecewiseAdam::new(AdamConfig::new().build(), &shapes);
+        let (mut ours, mut wholes) = (tensors(0).to_vec(), tensors(0).map(|whole| (whole, None)));
         for step in 1..4 {
-            ours = piecewise.step(0.1, ours, tensor(step));
-            whole = piecewise.adam.step(0.1, whole.0, tensor(step), whole.1);
-            piecewise.set_state(piecewise.state());
+            ours = piecewise.step(0.1, ours.into_iter().zip(tensors(step)));
+            for (whole, gradient) in wholes.iter_mut().zip(tensors(step)) {
+                *whole = piecewise.adam.step(0.1, whole.0.clone(), gradient, whole.1.take());
+            }
+            piecewise.set_states(piecewise.states());
         }
-        assert_eq!(download(ours), download(whole.0));
+        assert!(ours.into_iter().map(download).eq(wholes.map(|whole| download(whole.0))));
     }
 }

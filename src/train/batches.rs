@@ -4,9 +4,9 @@ use burn::prelude::Backend;
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
-use crate::backend::{Side, States, ops};
+use super::feed::Feed;
+use crate::backend::{Side, States, ops, upload};
 use crate::data::Dataset;
-use crate::kernel::Matrix;
 use crate::model::{Phase, Stack};
 use crate::rng::{Key, Purpose};
 use crate::sampler::{Clamp, Gibbs};
@@ -17,7 +17,7 @@ const MISSING_SWEEPS: usize = 8;
 /// Every epoch visits each row once, or as often as its weight asks, in an order that depends only
 /// on the key and the epoch.
 pub struct Batches<B: Backend> {
-    pub data: Dataset,
+    pub feed: Feed<B>,
     /// The layer from which missing cells are first guessed.
     guesses: Side<B>,
     /// Rows in every batch but an epoch's last, which has the remainder.
@@ -31,35 +31,46 @@ pub struct Batches<B: Backend> {
 }
 
 impl<B: Backend> Batches<B> {
-    pub fn new(data: Dataset, guesses: Side<B>, size: usize, repeats: usize, key: Key) -> Self {
-        let (size, key) = (size.min(data.rows()), key.of(Purpose::Shuffle));
-        Self { data, guesses, size, repeats, key, shuffled: None, constant: None }
+    pub fn new(data: Dataset, stack: &Stack<B>, guesses: Side<B>, size: usize, key: Key) -> Self {
+        let (size, key, [repeats, ..]) =
+            (size.min(data.rows()), key.of(Purpose::Shuffle), stack.dims());
+        Self {
+            feed: Feed::new(data, stack),
+            guesses,
+            size,
+            repeats,
+            key,
+            shuffled: None,
+            constant: None,
+        }
     }
 
     pub fn per_epoch(&self) -> usize {
-        self.data.rows().div_ceil(self.size)
+        self.feed.data.rows().div_ceil(self.size)
     }
 
     /// The positive phase of an update, and states for chains to start from, which count equally.
     pub fn get(&mut self, stack: &Stack<B>, update: usize, key: Key) -> (Phase<B>, States<B>) {
-        let (count, repeats) = (self.data.rows(), self.repeats);
+        let (count, repeats) = (self.feed.data.rows(), self.repeats);
         let whole = (self.size == count).then(|| {
             self.constant.clone().unwrap_or_else(|| {
                 self.states(stack, &Vec::from_iter(0..count).repeat(repeats), key.at(0))
             })
         });
-        if self.data.missing.is_none() && self.data.chances().is_none() {
+        if self.feed.data.missing.is_none() && self.feed.data.chances().is_none() {
             self.constant.clone_from(&whole);
         }
-        let starts = whole.clone().filter(|_| self.data.weights.is_none()).unwrap_or_else(|| {
-            let rows = self.rows(update);
-            self.states(stack, &rows, key.at(1))
-        });
+        let starts =
+            whole.clone().filter(|_| self.feed.data.weights.is_none()).unwrap_or_else(|| {
+                let rows = self.rows(update);
+                self.states(stack, &rows, key.at(1))
+            });
         // A batch that is all of the data can have its weights exactly.
-        let shares = self.data.weights.as_ref().filter(|_| whole.is_some()).map(|weights| {
+        let shares = self.feed.data.weights.as_ref().filter(|_| whole.is_some()).map(|weights| {
             let total: f64 = weights.iter().copied().map(f64::from).sum();
-            Vec::from_iter(weights.iter().map(|&weight| (f64::from(weight) / total) as f32))
-                .repeat(repeats)
+            let shares =
+                Vec::from_iter(weights.iter().map(|&weight| (f64::from(weight) / total) as f32));
+            upload(shares.repeat(repeats), [repeats, count, 1], &stack.device())
         });
         (
             Phase { weights: shares, ..Phase::uniform(whole.unwrap_or_else(|| starts.clone())) },
@@ -69,31 +80,29 @@ impl<B: Backend> Batches<B> {
 
     /// Each repeat's share of the rows, with probabilities and missing cells drawn.
     fn states(&self, stack: &Stack<B>, rows: &[usize], key: Key) -> States<B> {
-        let (each, data) = (rows.len() / self.repeats, &self.data);
-        let drawn = (0..)
-            .zip(rows.chunks(each))
-            .map(|(repeat, rows)| data.drawn(rows, key.skip_repeats(repeat)));
-        let known = stack.visible.encode(Matrix::concat(&Vec::from_iter(drawn)));
-        let states =
-            |rows| States::from_matrix(rows, self.repeats, stack.visible.levels(), &stack.device());
+        let (each, known) = (rows.len() / self.repeats, self.feed.known(stack, rows, key));
         // The places in the batch at which some repeat has a missing cell.
         let gaps = Vec::from_iter((0..each).filter(|&place| {
-            rows[place..].iter().step_by(each).any(|&row| !data.is_complete(row))
+            rows[place..].iter().step_by(each).any(|&row| !self.feed.data.is_complete(row))
         }));
-        let (Some(missing), false) = (&data.missing, gaps.is_empty()) else { return states(known) };
-
         let places = Vec::from_iter(
             (0..self.repeats).flat_map(|repeat| gaps.iter().map(move |gap| repeat * each + gap)),
         );
-        let (upward, key) = (stack.upward(), key.of(Purpose::Missing));
-        let free = missing.select(places.iter().map(|&place| rows[place]));
-        let clamp = Some(Clamp::new(&upward, known.select(places.iter().copied()), free));
+        let incomplete = Vec::from_iter(places.iter().map(|&place| rows[place]));
+        let Some(free) = gaps.first().and_then(|_| self.feed.missing(stack, &incomplete)) else {
+            return known;
+        };
+
+        let (upward, levels, key) =
+            (stack.upward(), stack.visible.levels(), key.of(Purpose::Missing));
+        let held = ops().select(std::slice::from_ref(&known), &places, self.repeats, levels);
+        let clamp = Some(Clamp { known: held, free, levels });
         let guess = Clamp::apply(clamp.as_ref(), ops().draw_alone(&self.guesses, gaps.len(), key));
         let filled =
             Gibbs::new(&upward, MISSING_SWEEPS).run(guess, MISSING_SWEEPS, clamp.as_ref(), key);
         let chosen = (0..rows.len())
             .map(|place| places.binary_search(&place).map_or(place, |index| rows.len() + index));
-        States::select(&[states(known), filled], chosen, &upward.source)
+        ops().select(&[known, filled], &Vec::from_iter(chosen), self.repeats, levels)
     }
 
     /// The rows of an update, for each repeat in turn.
@@ -102,9 +111,9 @@ impl<B: Backend> Batches<B> {
         self.shuffled.take_if(|(shuffled, _)| *shuffled != epoch);
         let order = |repeat| {
             let mut stream = self.key.at(epoch as u64).skip_repeats(repeat).stream();
-            let mut order = match self.data.weights {
-                Some(_) => self.data.by_weight(stream.random()),
-                None => Vec::from_iter(0..self.data.rows()),
+            let mut order = match self.feed.data.weights {
+                Some(_) => self.feed.data.by_weight(stream.random()),
+                None => Vec::from_iter(0..self.feed.data.rows()),
             };
             order.shuffle(&mut stream);
             order
@@ -132,7 +141,8 @@ mod tests {
 
         #[test]
         fn an_epoch_visits_each_row_once_whatever_came_before(rows in 20..60usize, size in 1..80usize, seed: u64) {
-            let new = || Batches::new(testing::rows(0..rows, 6), testing::strong(Units::Binary).stack.upward().source, size, 1, Key::new(seed));
+            let stack = testing::strong(Units::Binary).stack;
+            let new = || Batches::new(testing::rows(0..rows, 4), &stack, stack.upward().source, size, Key::new(seed));
             let epoch = |batches: &mut Batches<Tested>, epoch: usize| -> Vec<usize> {
                 let count = batches.per_epoch();
                 (0..count).flat_map(|batch| batches.rows(epoch * count + batch)).collect()

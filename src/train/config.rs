@@ -193,6 +193,19 @@ impl Config {
         [batch.max(self.chains.unwrap_or(batch).saturating_mul(self.ladder_length())), widest]
     }
 
+    /// The same on a device that has a float for every state, and the rows of both phases in one tensor.
+    pub(crate) fn largest_on_device(&self, data: &Dataset, layer: &Visible) -> u128 {
+        let ([rows, widest], visible) = (self.largest_tensor(data), data.width());
+        let own = match self.estimator {
+            _ if self.keeps_covariance(data) => (visible * visible.min(data.rows())) as u128,
+            Estimator::Exact => {
+                Enumeration::new(layer, visible, self.hidden).count() as u128 * widest as u128
+            }
+            _ => 0,
+        };
+        own.max((visible * self.hidden).max(2 * rows * widest) as u128)
+    }
+
     /// About the most bytes that one repeat takes, when it is being saved.
     pub(crate) fn memory(&self, data: &Dataset, layer: &Visible) -> u128 {
         let [visible, hidden] = [data.width(), self.hidden].map(|units| units as u128);

@@ -3,6 +3,7 @@
 mod adam;
 mod batches;
 mod config;
+mod feed;
 mod initial;
 mod optimizer;
 mod presets;

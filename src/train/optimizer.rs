@@ -12,10 +12,11 @@ use burn::record::Record;
 use super::adam::PiecewiseAdam;
 use super::{Config, Optimizer};
 
-/// The optimizer of one parameter.
+/// The optimizers of a model's parameters, in order.
 pub enum Descent<B: Backend> {
-    Sgd(Sgd<B>, Option<SgdState<B, 3>>),
-    Adam(PiecewiseAdam<B>),
+    Sgd(Vec<(Sgd<B>, Option<SgdState<B, 3>>)>),
+    /// Each has a run of parameters that decay alike.
+    Adam(Vec<PiecewiseAdam<B>>),
 }
 
 /// A parameter's optimizer state, as checkpoints store it.
@@ -26,55 +27,97 @@ pub struct DescentRecord<B: Backend> {
 }
 
 impl<B: Backend> Descent<B> {
-    /// `decay` times the parameter is added to its gradient.
-    pub fn new(config: &Config, decay: f64, parameter: &Tensor<B, 3>) -> Self {
-        let decay = (decay > 0.0).then(|| WeightDecayConfig::new(decay as f32));
-        let sgd = SgdConfig::new().with_weight_decay(decay.clone());
+    /// The first of the parameters is the weights, which alone decay.
+    pub fn new(config: &Config, parameters: &[Tensor<B, 3>]) -> Self {
+        let decay = |index: usize| {
+            (index == 0 && config.weight_decay > 0.0)
+                .then(|| WeightDecayConfig::new(config.weight_decay as f32))
+        };
         match config.optimizer {
             Optimizer::Adam => {
-                let adam = AdamConfig::new().with_epsilon(1e-8).with_weight_decay(decay);
-                Self::Adam(PiecewiseAdam::new(adam.build(), parameter.dims()))
+                let shapes = Vec::from_iter(parameters.iter().map(Tensor::dims));
+                let runs = <[_; 2]>::from(shapes.split_at(decay(0).is_some().into()));
+                let adam = |(index, shapes)| {
+                    let adam = AdamConfig::new().with_epsilon(1e-8).with_weight_decay(decay(index));
+                    PiecewiseAdam::new(adam.build(), shapes)
+                };
+                Self::Adam(
+                    runs.into_iter().filter(|run| !run.is_empty()).enumerate().map(adam).collect(),
+                )
             }
-            Optimizer::Sgd if config.momentum == 0.0 => Self::Sgd(sgd.build(), None),
             Optimizer::Sgd => {
-                let momentum = MomentumConfig::new()
-                    .with_momentum(config.momentum)
-                    .with_dampening(config.momentum);
-                // Without a velocity to start from, Burn would leave the first step undamped.
-                let at_rest = SgdState::new(Some(MomentumState::new(parameter.zeros_like())));
-                Self::Sgd(sgd.with_momentum(Some(momentum)).build(), Some(at_rest))
+                let momentum = (config.momentum > 0.0).then(|| {
+                    MomentumConfig::new()
+                        .with_momentum(config.momentum)
+                        .with_dampening(config.momentum)
+                });
+                let sgd = |(index, parameter): (usize, &Tensor<B, 3>)| {
+                    // Without a velocity to start from, Burn would leave the first step undamped.
+                    let at_rest =
+                        || SgdState::new(Some(MomentumState::new(parameter.zeros_like())));
+                    let sgd = SgdConfig::new()
+                        .with_weight_decay(decay(index))
+                        .with_momentum(momentum.clone());
+                    (sgd.build(), momentum.is_some().then(at_rest))
+                };
+                Self::Sgd(parameters.iter().enumerate().map(sgd).collect())
             }
         }
     }
 
-    /// Moves the parameter against its gradient.
+    /// Moves each parameter against its gradient.
     pub fn step(
         &mut self,
         rate: f64,
-        parameter: Tensor<B, 3>,
-        gradient: Tensor<B, 3>,
-    ) -> Tensor<B, 3> {
+        mut pairs: impl Iterator<Item = (Tensor<B, 3>, Tensor<B, 3>)>,
+    ) -> Vec<Tensor<B, 3>> {
         match self {
-            Self::Adam(adam) => adam.step(rate, parameter, gradient),
-            Self::Sgd(sgd, state) => {
-                let moved;
-                (moved, *state) = sgd.step(rate, parameter, gradient, state.take());
-                moved
+            Self::Adam(runs) => runs
+                .iter_mut()
+                .flat_map(|run| run.step(rate, pairs.by_ref().take(run.shapes.len())))
+                .collect(),
+            Self::Sgd(each) => {
+                let steps =
+                    each.iter_mut().zip(pairs).map(|((sgd, state), (parameter, gradient))| {
+                        let moved;
+                        (moved, *state) = sgd.step(rate, parameter, gradient, state.take());
+                        moved
+                    });
+                steps.collect()
             }
         }
     }
 
-    pub fn to_record(&self) -> DescentRecord<B> {
+    /// One for each parameter.
+    pub fn to_records(&self) -> Vec<DescentRecord<B>> {
+        let of_run = |run: &PiecewiseAdam<B>| {
+            let mut states = run.states().into_iter();
+            (0..run.shapes.len()).map(move |_| DescentRecord { sgd: None, adam: states.next() })
+        };
         match self {
-            Self::Sgd(_, state) => DescentRecord { sgd: state.clone(), adam: None },
-            Self::Adam(adam) => DescentRecord { sgd: None, adam: adam.state() },
+            Self::Sgd(each) => each
+                .iter()
+                .map(|(_, state)| DescentRecord { sgd: state.clone(), adam: None })
+                .collect(),
+            Self::Adam(runs) => runs.iter().flat_map(of_run).collect(),
         }
     }
 
-    pub fn load_record(&mut self, record: DescentRecord<B>) {
+    pub fn load_records(&mut self, records: Vec<DescentRecord<B>>) {
+        let mut records = records.into_iter();
         match self {
-            Self::Sgd(_, state) => *state = record.sgd,
-            Self::Adam(adam) => adam.set_state(record.adam),
+            Self::Sgd(each) => {
+                each.iter_mut().zip(records).for_each(|((_, state), record)| *state = record.sgd)
+            }
+            Self::Adam(runs) => runs.iter_mut().for_each(|run| {
+                let own = Vec::from_iter(records.by_ref().take(run.shapes.len()));
+                run.set_states(
+                    own.into_iter()
+                        .map(|record| record.adam)
+                        .collect::<Option<_>>()
+                        .unwrap_or_default(),
+                );
+            }),
         }
     }
 }
@@ -88,9 +131,9 @@ mod tests {
     /// How far a parameter moves in each of two steps with these gradients, at a rate of one.
     fn steps(config: Config, gradients: [f32; 2]) -> [f32; 2] {
         let zero = Tensor::<Tested, 3>::zeros([1, 1, 1], &Default::default());
-        let mut descent = Descent::new(&config, 0.0, &zero);
-        gradients
-            .map(|gradient| -download(descent.step(1.0, zero.clone(), zero.full_like(gradient)))[0])
+        let mut descent = Descent::new(&config, std::slice::from_ref(&zero));
+        let pair = |gradient| [(zero.clone(), zero.full_like(gradient))].into_iter();
+        gradients.map(|gradient| -download(descent.step(1.0, pair(gradient)).remove(0))[0])
     }
 
     #[test]

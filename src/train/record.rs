@@ -3,7 +3,7 @@
 use burn::prelude::{Backend, Tensor};
 use burn::record::Record;
 
-use super::optimizer::{Descent, DescentRecord};
+use super::optimizer::DescentRecord;
 use super::{Config, StackTrainer};
 use crate::backend::{States, ops, shareable};
 use crate::data::Schema;
@@ -60,7 +60,7 @@ pub struct TrainerRecord<B: Backend> {
     data_mean: Tensor<B, 3>,
     covariance_root: Option<Tensor<B, 3>>,
     chains: Vec<Tensor<B, 3>>,
-    tally: Tally,
+    tally: Tally<B>,
     optimizer: Vec<DescentRecord<B>>,
 }
 
@@ -74,7 +74,7 @@ impl<B: Backend> TrainerRecord<B> {
             covariance_root: trainer.covariance_root.clone(),
             chains: chains.stopped.iter().map(|states| states.to_values(levels)).collect(),
             tally: chains.tally.clone(),
-            optimizer: trainer.descents.iter().map(Descent::to_record).collect(),
+            optimizer: trainer.descent.to_records(),
         }
     }
 
@@ -94,10 +94,8 @@ impl<B: Backend> TrainerRecord<B> {
                     .takes(&ops().download(states.to_values(stack.visible.levels())), visible)
         };
         let fits = [0, trainer.chains.rungs].contains(&chains.len()) && chains.iter().all(is_whole);
-        (fits && self.optimizer.len() == trainer.descents.len()).then_some(())?;
-        for (descent, record) in trainer.descents.iter_mut().zip(self.optimizer) {
-            descent.load_record(record);
-        }
+        (fits && self.optimizer.len() == stack.learned().count()).then_some(())?;
+        trainer.descent.load_records(self.optimizer);
         (trainer.stack, trainer.updates) = (stack, self.updates);
         (trainer.chains.stopped, trainer.chains.tally) = (chains, self.tally);
         Some(())

@@ -89,7 +89,7 @@ impl<B: Backend> Trainer<B> {
 
     /// The training data.
     pub fn data(&self) -> &Dataset {
-        &self.inner.batches.data
+        &self.inner.batches.feed.data
     }
 
     /// The number of whole epochs done.

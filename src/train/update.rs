@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use burn::module::Param;
 use burn::prelude::{Backend, Tensor};
 use burn_autodiff::Autodiff;
 
@@ -10,7 +11,7 @@ use super::optimizer::Descent;
 use super::{Centring, Config, initial};
 use crate::backend::{Gaussian, States, ops, upload};
 use crate::data::Dataset;
-use crate::error::Result;
+use crate::error::{Result, check_size};
 use crate::estimator::{Batch, Chains, Diagnostics, Estimator, Tally, exact_phase};
 use crate::memory;
 use crate::model::{Phase, Stack, loss};
@@ -27,8 +28,7 @@ pub struct StackTrainer<B: Backend> {
     pub(super) data_mean: Tensor<B, 3>,
     pub(super) covariance_root: Option<Tensor<B, 3>>,
     pub(super) chains: Chains<B>,
-    /// One for each learned parameter.
-    pub(super) descents: Vec<Descent<B>>,
+    pub(super) descent: Descent<B>,
     /// With the seed, this is the whole random state.
     pub(super) updates: usize,
     pub(super) batches: Batches<B>,
@@ -48,6 +48,10 @@ impl<B: Backend> StackTrainer<B> {
         data.schema.scale = data.matrix.values().map(|_| data.scale());
         let visible = config.check(&data)?;
         memory::check("training", config.memory(&data, &visible) * repeats.len() as u128)?;
+        if let Some(room) = ops::<B>().room(device) {
+            let largest = config.largest_on_device(&data, &visible) * repeats.len() as u128;
+            check_size("a tensor on this device", &[largest as usize], room / 4)?;
+        }
         let (key, repeats) = (Key::new(config.seed).skip_repeats(repeats.start), repeats.len());
         let means = visible.means(data.frequencies());
         let data_mean = upload::<B>(means.clone(), [1, 1, means.len()], device);
@@ -70,21 +74,16 @@ impl<B: Backend> StackTrainer<B> {
             stopped: Vec::new(),
             tally: Tally::default(),
         };
-        // The weights come first, and they alone decay.
-        let descents = stack
-            .learned()
-            .zip([config.weight_decay, 0.0, 0.0, 0.0])
-            .map(|(param, decay)| Descent::new(&config, decay, param))
-            .collect();
+        let descent = Descent::new(&config, &Vec::from_iter(stack.learned().map(Param::val)));
         Ok(Self {
             varying: initial::varying(&stack.visible, device),
-            batches: Batches::new(data, independent, config.batch_size, repeats, key),
+            batches: Batches::new(data, &stack, independent, config.batch_size, key),
             stack,
             config,
             data_mean,
             covariance_root: root,
             chains,
-            descents,
+            descent,
             updates: 0,
             key: key.of(Purpose::Update),
         })
@@ -109,10 +108,9 @@ impl<B: Backend> StackTrainer<B> {
             *weight = weight.clone() * varying.clone().swap_dims(1, 2);
             [bias, log_variance].into_iter().for_each(|row| *row = row.clone() * varying.clone());
         }
-        for ((param, descent), gradient) in
-            self.stack.learned_mut().zip(&mut self.descents).zip(gradients)
-        {
-            *param = param.clone().map(|tensor| descent.step(rate, tensor, gradient));
+        let moved = self.descent.step(rate, self.stack.learned().map(Param::val).zip(gradients));
+        for (param, moved) in self.stack.learned_mut().zip(moved) {
+            *param = param.clone().map(|_| moved);
         }
         // A value that many rows share would otherwise draw its variance down without end.
         if let Some(logs) = &mut self.stack.log_variance {
@@ -133,15 +131,18 @@ impl<B: Backend> StackTrainer<B> {
 
     /// The gradient of each learned parameter, by Burn's autodiff of the free-energy difference.
     fn gradients(&self, positive: Phase<B>, negative: Phase<B>) -> Vec<Tensor<B, 3>> {
-        let mut learned = Vec::with_capacity(self.descents.len());
+        let mut learned = Vec::with_capacity(4);
         let track = |tensor| {
             learned.push(Tensor::<Autodiff<B>, 3>::from_inner(tensor).require_grad());
             learned[learned.len() - 1].clone()
         };
         let tracked = self.stack.upward_with(track, Tensor::from_inner);
-        let [positive, negative] = [positive, negative].map(|Phase { layer, states, weights }| {
-            Phase { layer, states: States::from_inner(states), weights }
-        });
+        let [positive, negative] =
+            [positive, negative].map(|Phase { layer, states, weights }| Phase {
+                layer,
+                states: States::from_inner(states),
+                weights: weights.map(Tensor::from_inner),
+            });
         let mut gradients = loss(&tracked, positive, negative).backward();
         learned
             .iter()

@@ -52,6 +52,8 @@ impl Workspace {
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rbm"));
         command.args(shlex::split(line).unwrap()).current_dir(self.0.path()).env_remove("CARGO");
+        // Without it, Mesa prints an error of its own.
+        command.env("XDG_RUNTIME_DIR", self.0.path());
         command
     }
 

@@ -1,0 +1,76 @@
+//! Finding GPUs, and reporting their failures as messages.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, OnceLock};
+
+use burn::prelude::Backend;
+
+use super::Cli;
+use super::backend::Device;
+
+/// Burn and the drivers report a failure by panicking, often on a thread of their own. This gives the
+/// first message instead.
+fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    let (usual, first) = (panic::take_hook(), Arc::new(OnceLock::new()));
+    let noted = Arc::clone(&first);
+    panic::set_hook(Box::new(move |panic| {
+        noted.get_or_init(|| panic.payload_as_str().unwrap_or("no reason given").to_owned());
+    }));
+    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
+    panic::set_hook(usual);
+    outcome.map_err(|_| first.get().cloned().unwrap_or_default())
+}
+
+fn device<B: Backend>(description: String, is_software: bool, device: B::Device) -> Device {
+    let failure =
+        format!("{description} failed; try a smaller model or batch, or `--backend ndarray`");
+    let run = move |cli: Cli| {
+        guarded(|| cli.run_on::<B>(&device)).map_err(|cause| format!("{failure}: {cause}"))?
+    };
+    Device { description, is_software, run: Box::new(run) }
+}
+
+#[cfg(feature = "cuda")]
+pub fn of_cuda() -> Vec<Device> {
+    use cudarc::driver::{CudaContext, result};
+
+    let named = |number: i32| {
+        let name = result::device::get(number).and_then(result::device::get_name).ok()?;
+        Some(device::<rbm::Cuda>(name, false, burn_cuda::CudaDevice::new(number as usize)))
+    };
+    // A driver that is not installed is a panic too.
+    guarded(|| (0..CudaContext::device_count().unwrap_or(0)).filter_map(named).collect())
+        .unwrap_or_default()
+}
+
+#[cfg(feature = "wgpu")]
+pub fn of_wgpu() -> Vec<Device> {
+    use burn_wgpu::WgpuDevice;
+    use burn_wgpu::graphics::{AutoGraphicsApi, GraphicsApi};
+    use wgpu::DeviceType;
+
+    let backends = AutoGraphicsApi::backend().into();
+    let descriptor = wgpu::InstanceDescriptor {
+        backends,
+        ..wgpu::InstanceDescriptor::new_without_display_handle()
+    };
+    let adapters =
+        cubecl::future::block_on(wgpu::Instance::new(descriptor).enumerate_adapters(backends));
+    // Burn numbers the adapters of each type in the order that wgpu gives them.
+    let types: [(_, fn(usize) -> Option<WgpuDevice>); 4] = [
+        (DeviceType::DiscreteGpu, |number| Some(WgpuDevice::DiscreteGpu(number))),
+        (DeviceType::IntegratedGpu, |number| Some(WgpuDevice::IntegratedGpu(number))),
+        (DeviceType::VirtualGpu, |number| Some(WgpuDevice::VirtualGpu(number))),
+        (DeviceType::Cpu, |number| (number == 0).then_some(WgpuDevice::Cpu)),
+    ];
+    let of_type = |(kind, numbered): (_, fn(usize) -> Option<WgpuDevice>)| {
+        let own = adapters
+            .iter()
+            .map(wgpu::Adapter::get_info)
+            .filter(move |info| info.device_type == kind);
+        own.enumerate().filter_map(move |(number, info)| {
+            Some(device::<rbm::Wgpu>(info.name, kind == DeviceType::Cpu, numbered(number)?))
+        })
+    };
+    types.into_iter().flat_map(of_type).collect()
+}
