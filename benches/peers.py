@@ -9,6 +9,7 @@ its data on the GPU.
 import json
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from itertools import product
 from typing import Any
@@ -58,8 +59,14 @@ class Jax:
     def normal(self, shape: Array) -> Array:
         return 2**0.5 * jax.lax.erf_inv(2 * self.uniform(shape) - 1)
 
+    def floats(self, mask: Array) -> Array:
+        return mask.astype("f4")
+
     def coins(self, fields: Array) -> Array:
-        return (self.uniform(fields.shape) < self.sigmoid(fields)).astype("f4")
+        return self.floats(self.uniform(fields.shape) < self.sigmoid(fields))
+
+    def spins(self, fields: Array) -> Array:
+        return self.floats(self.xp.tanh(fields) > 2 * self.uniform(fields.shape) - 1) * 2 - 1
 
 
 class NumPy(Jax):
@@ -83,8 +90,8 @@ class Torch(Jax):
     def normal(self, shape: Array) -> Array:
         return torch.randn(shape, device=self.key)
 
-    def coins(self, fields: Array) -> Array:
-        return (self.uniform(fields.shape) < self.sigmoid(fields)).float()
+    def floats(self, mask: Array) -> Array:
+        return mask.float()
 
 
 def visible_given(on: Jax, cell: Cell, fields: Array) -> Array:
@@ -122,8 +129,8 @@ def gradient(on: Jax, cell: Cell, model: Array, chains: Array, v: Array, fixed: 
     """The gradient of the likelihood, and the chains that persist."""
     (w, a, b), (mean, root) = model, fixed
     if cell.estimator == "belief":
-        h = 2 * on.coins(2 * on.normal((len(v), root.shape[1])) @ (root.T @ w)) - 1
-        v, n = v - mean, 2 * on.coins(2 * (h @ w.T + a)) - 1 - mean
+        h = on.spins(on.normal((len(v), root.shape[1])) @ (root.T @ w))
+        v, n = v - mean, on.spins(h @ w.T + a) - mean
         slope = (v.T @ on.xp.tanh(v @ w) - n.T @ on.xp.tanh(n @ w)) / len(v)
         return (slope, (v - n).mean(0), 0 * b), chains
     if cell.estimator == "exact":
@@ -191,10 +198,11 @@ def inputs(cell: Cell) -> tuple[Array, Array, Array]:
 
 
 def with_jax(cell: Cell) -> float:
-    state, data, fixed = jax.device_put(inputs(cell))
+    *arguments, fixed = inputs(cell)
+    state, data = jax.device_put(arguments)
     count = int(np.clip(2e9 / (state[0][0].size * (cell.batch + 16)), 3, 1000))
 
-    def run(key: Array, state: Array, data: Array, fixed: Array) -> Array:
+    def run(key: Array, state: Array, data: Array) -> Array:
         def advance(carried: Array, key: Array) -> Array:
             v = jax.lax.dynamic_slice_in_dim(data, key % len(data), cell.batch)
             if cell.job in ("sweep", "anneal"):
@@ -207,10 +215,15 @@ def with_jax(cell: Cell) -> float:
     key = jnp.uint32(1)
     if cell.job == "study":
         cell = Cell("update", cell.visible, cell.hidden, cell.batch, cell.data, "cd", "momentum")
-        work, key = jax.jit(jax.vmap(run, (0, None, None, None))), split(key, 30)
+        work, key = jax.jit(jax.vmap(run, (0, None, None))), split(key, 30)
     else:
         work = jax.jit(run)
-    return seconds(lambda: work(key, state, data, fixed)) / count
+    looped = seconds(lambda: work(key, state, data)) / count
+    if count > 10:
+        return looped
+    # A large step can be faster alone than in a loop.
+    alone, v = jax.jit(lambda key, s, v: step(Jax(key), cell, s, v, fixed)), data[: cell.batch]
+    return min(looped, seconds(lambda: alone(key, state, v)))
 
 
 def eagerly(on: Jax, cell: Cell, place: Callable[[Array], Array], count: int = 1) -> float:
@@ -246,6 +259,7 @@ def with_sklearn(cell: Cell) -> float:
 
 def with_rbms(cell: Cell) -> float:
     """An update as the training loop of the `rbms` package makes it, without its logs."""
+    torch.jit.script = torch.jit._script.script  # PyTorch 2.16 no longer exports it.
     from rbms.potts_bernoulli.classes import PBRBM
     from rbms.potts_bernoulli.utils import ensure_zero_sum_gauge
     from rbms.training.pcd import fit_batch_pcd
@@ -285,6 +299,7 @@ def timings(cell: Cell, on_gpu: bool) -> dict[str, float]:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", FutureWarning)
     jax.config.update("jax_platforms", "cpu")
     for line in sys.stdin:
         print(json.dumps(timings(Cell(**json.loads(line)), "--cuda" in sys.argv)), flush=True)

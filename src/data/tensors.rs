@@ -48,6 +48,18 @@ impl Dataset {
         )
     }
 
+    /// Each row's share of the weights, `[repeats, rows, 1]`, if there are any.
+    pub(crate) fn shares<B: Backend>(
+        &self,
+        repeats: usize,
+        device: &B::Device,
+    ) -> Option<Tensor<B, 3>> {
+        let weights = self.weights.as_ref()?.iter().copied().map(f64::from);
+        let total: f64 = weights.clone().sum();
+        let shares = Vec::from_iter(weights.map(|weight| (weight / total) as f32));
+        Some(upload(shares.repeat(repeats), [repeats, self.rows(), 1], device))
+    }
+
     /// The probabilities that training draws from. Those of categorical states only describe a draw.
     pub(crate) fn chances(&self) -> Option<&[f32]> {
         self.probabilities.as_deref().filter(|_| self.schema.states.is_none())

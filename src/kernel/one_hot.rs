@@ -5,11 +5,11 @@
 
 use std::ops::Range;
 
-use fearless_simd::{dispatch, f32x4, f32x16, prelude::*};
+use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use ndarray::Array2;
 
-use super::tile::{self, LANES, Region, Tile, Vector, WIDTH, share, spans, turn};
+use super::tile::{self, LANES, Region, Tile, Vector, WIDTH, share, spans, turn_into};
 use super::{BitMatrix, Distribution, Groups, Isa, Levels, math};
 use crate::rng::Key;
 
@@ -142,13 +142,8 @@ fn turn_rows<S: Simd>(simd: S, tiles: &[Tile], rows: Range<usize>, turned: &mut 
             let lines = [0, 1, 2, 3].map(|line| {
                 tile.strips[(rows.start + lane + line).min(rows.end - 1)].0.as_chunks::<4>().0
             });
-            for (index, square) in turned.as_chunks_mut::<4>().0.iter_mut().enumerate() {
-                let load = |line: usize| f32x4::load_array_ref(simd, &lines[line][index]);
-                for (vector, values) in
-                    square.iter_mut().zip(turn([load(0), load(1), load(2), load(3)]))
-                {
-                    values.store_slice(&mut vector[lane..lane + 4]);
-                }
+            for (index, [a, b, c, d]) in turned.as_chunks_mut().0.iter_mut().enumerate() {
+                turn_into(simd, &lines, index, [a, b, c, d], lane);
             }
         }
     }

@@ -55,8 +55,10 @@ impl<'a> Left<'a> {
             dispatch!(isa, simd => {
                 right.read(simd, span.start, tile.region.columns.clone(), &mut rows[..span.len()]);
                 let mut sum = Strip::ZERO;
-                for (row, &weight) in rows.iter().zip(&extra[span.clone()]) {
-                    sum.add_scaled(simd, weight, row);
+                if extra[span.clone()].iter().any(|&weight| weight != 0.0) {
+                    for (row, &weight) in rows.iter().zip(&extra[span.clone()]) {
+                        sum.add_scaled(simd, weight, row);
+                    }
                 }
                 extra_product.add_scaled(simd, 1.0, &sum);
             });

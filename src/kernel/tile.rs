@@ -105,6 +105,31 @@ pub fn turn<S: Simd>([a, b, c, d]: [f32x4<S>; 4]) -> [f32x4<S>; 4] {
     [first, second, third, fourth]
 }
 
+/// Writes the transpose of a square, whose lines are the `index`th fours of `lines`, at `place` in
+/// each of `turned`. Loops over the vectors would send them through memory.
+#[inline(always)]
+pub fn turn_into<S: Simd>(
+    simd: S,
+    lines: &[&[[f32; 4]]; 4],
+    index: usize,
+    turned: [&mut [f32]; 4],
+    place: usize,
+) {
+    let (a, b) = (
+        f32x4::load_array_ref(simd, &lines[0][index]),
+        f32x4::load_array_ref(simd, &lines[1][index]),
+    );
+    let (c, d) = (
+        f32x4::load_array_ref(simd, &lines[2][index]),
+        f32x4::load_array_ref(simd, &lines[3][index]),
+    );
+    let [first, second, third, fourth] = turn([a, b, c, d]);
+    first.store_slice(&mut turned[0][place..place + 4]);
+    second.store_slice(&mut turned[1][place..place + 4]);
+    third.store_slice(&mut turned[2][place..place + 4]);
+    fourth.store_slice(&mut turned[3][place..place + 4]);
+}
+
 /// Copies `strips.len()` rows from `first` on, in the given columns of a matrix of any layout.
 #[inline(always)]
 pub fn read<S: Simd>(
@@ -129,14 +154,10 @@ pub fn read<S: Simd>(
     for column in (0..columns).step_by(4) {
         let lines = [0, 1, 2, 3].map(|line| {
             let line = block.index_axis_move(Axis(1), column + line);
-            line.to_slice().expect("the stride is one").as_chunks::<4>().0
+            line.to_slice().expect("the stride is one")[..rows].as_chunks::<4>().0
         });
-        for (index, square) in strips[..rows].as_chunks_mut::<4>().0.iter_mut().enumerate() {
-            let load = |line: usize| f32x4::load_array_ref(simd, &lines[line][index]);
-            for (strip, values) in square.iter_mut().zip(turn([load(0), load(1), load(2), load(3)]))
-            {
-                values.store_slice(&mut strip.0[column..column + 4]);
-            }
+        for (index, [a, b, c, d]) in strips[..rows].as_chunks_mut().0.iter_mut().enumerate() {
+            turn_into(simd, &lines, index, [&mut a.0, &mut b.0, &mut c.0, &mut d.0], column);
         }
     }
     for (row, strip) in strips.iter_mut().enumerate() {

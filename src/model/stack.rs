@@ -57,12 +57,15 @@ impl<B: Backend> Stack<B> {
             .chain(&self.log_variance)
     }
 
-    /// The same, to replace.
-    pub fn learned_mut(&mut self) -> impl Iterator<Item = &mut Param<Tensor<B, 3>>> {
-        [&mut self.weight, &mut self.visible_bias]
+    /// Replaces them, in that order.
+    pub fn set_learned(&mut self, tensors: impl IntoIterator<Item = Tensor<B, 3>>) {
+        let learned = [&mut self.weight, &mut self.visible_bias]
             .into_iter()
             .chain(&mut self.hidden_bias)
-            .chain(&mut self.log_variance)
+            .chain(&mut self.log_variance);
+        learned
+            .zip(tensors)
+            .for_each(|(param, tensor)| *param = Param::initialized(param.id, tensor));
     }
 
     pub fn device(&self) -> B::Device {

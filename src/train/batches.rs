@@ -5,7 +5,7 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 
 use super::feed::Feed;
-use crate::backend::{Side, States, ops, upload};
+use crate::backend::{Side, States, ops};
 use crate::data::Dataset;
 use crate::model::{Phase, Stack};
 use crate::rng::{Key, Purpose};
@@ -66,12 +66,7 @@ impl<B: Backend> Batches<B> {
                 self.states(stack, &rows, key.at(1))
             });
         // A batch that is all of the data can have its weights exactly.
-        let shares = self.feed.data.weights.as_ref().filter(|_| whole.is_some()).map(|weights| {
-            let total: f64 = weights.iter().copied().map(f64::from).sum();
-            let shares =
-                Vec::from_iter(weights.iter().map(|&weight| (f64::from(weight) / total) as f32));
-            upload(shares.repeat(repeats), [repeats, count, 1], &stack.device())
-        });
+        let shares = whole.as_ref().and_then(|_| self.feed.data.shares(repeats, &stack.device()));
         (
             Phase { weights: shares, ..Phase::uniform(whole.unwrap_or_else(|| starts.clone())) },
             starts,

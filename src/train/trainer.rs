@@ -7,7 +7,7 @@ use crate::backend::in_pool;
 use crate::data::Dataset;
 use crate::error::{Error, Result};
 use crate::estimator::Diagnostics;
-use crate::model::{Rbm, Stack};
+use crate::model::{Phase, Rbm, Stack};
 
 /// Updates between looks at whether the parameters have run away.
 const CHECK_INTERVAL: usize = 128;
@@ -52,6 +52,36 @@ impl<B: Backend> Trainer<B> {
         if !self.is_finished() {
             in_pool::<B, _>(|| self.inner.update());
         }
+        self.check_if_due()
+    }
+
+    /// The same with an estimator of your own. It is given the model and the batch, and its rows, by
+    /// their [weights](Dataset::with_weights), are the negative phase.
+    ///
+    /// # Errors
+    ///
+    /// Those of the estimator and of [`update`](Self::update), and if its rows do not fit the model.
+    pub fn update_with(
+        &mut self,
+        estimator: impl FnOnce(&Rbm<B>, &Dataset) -> Result<Dataset>,
+    ) -> Result<()> {
+        if !self.is_finished() {
+            let ((positive, batch), model) = (self.inner.begin(), self.model());
+            let batch =
+                Dataset::from_matrix(model.stack.rows(&batch.states), model.schema().clone());
+            let rows = estimator(&model, &batch)?;
+            let rows = &*model.matched(&rows)?;
+            rows.check_complete("a negative phase needs")?;
+            let states = model.stack.states(rows, 0..rows.rows());
+            self.inner.finish(
+                positive,
+                Phase { weights: rows.shares(1, &model.device()), ..Phase::uniform(states) },
+            );
+        }
+        self.check_if_due()
+    }
+
+    fn check_if_due(&self) -> Result<()> {
         if self.is_finished() || self.updates().is_multiple_of(CHECK_INTERVAL) {
             self.check_bounded()
         } else {

@@ -90,13 +90,23 @@ impl<B: Backend> StackTrainer<B> {
     }
 
     pub fn update(&mut self) {
+        let (positive, batch) = self.begin();
+        let negative = self.chains.negative_phase(&self.stack, &batch);
+        self.finish(positive, negative);
+    }
+
+    /// The part of an update before its negative phase is made.
+    pub(super) fn begin(&mut self) -> (Phase<B>, Batch<B>) {
         let (positive, batch) = self.next_batch();
         // Beside Gaussian units the offsets stay at a half. Moving ones lose narrow modes.
         let follows = self.config.centring == Centring::Both && self.stack.log_variance.is_none();
         if follows && self.updates.is_multiple_of(CENTRING.1) {
             self.stack.recentre(&batch.states, CENTRING.0);
         }
-        let negative = self.chains.negative_phase(&self.stack, &batch);
+        (positive, batch)
+    }
+
+    pub(super) fn finish(&mut self, positive: Phase<B>, negative: Phase<B>) {
         let (mut gradients, rate) =
             (self.gradients(positive, negative), self.config.learning_rate(self.share_done()));
         if self.config.l1 > 0.0 {
@@ -108,10 +118,11 @@ impl<B: Backend> StackTrainer<B> {
             *weight = weight.clone() * varying.clone().swap_dims(1, 2);
             [bias, log_variance].into_iter().for_each(|row| *row = row.clone() * varying.clone());
         }
-        let moved = self.descent.step(rate, self.stack.learned().map(Param::val).zip(gradients));
-        for (param, moved) in self.stack.learned_mut().zip(moved) {
-            *param = param.clone().map(|_| moved);
-        }
+        // With the stack's own hold on them gone, the parameters can change in place.
+        let (parameters, stand_in) =
+            (Vec::from_iter(self.stack.learned().map(Param::val)), &self.data_mean);
+        self.stack.set_learned(std::iter::repeat(stand_in).cloned());
+        self.stack.set_learned(self.descent.step(rate, parameters.into_iter().zip(gradients)));
         // A value that many rows share would otherwise draw its variance down without end.
         if let Some(logs) = &mut self.stack.log_variance {
             *logs = logs.clone().map(|logs| logs.clamp_min(self.config.min_variance.ln()));

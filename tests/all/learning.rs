@@ -144,3 +144,38 @@ fn trainers_that_share_a_thread_pool_do_not_block_each_other() {
         [(); 6].map(|()| results.recv_timeout(Duration::from_secs(600)).expect("a deadlock"));
     assert!(weights.iter().all(|found| *found == weights[0]));
 }
+
+#[test]
+fn an_estimator_from_outside_that_weighs_every_state_gives_the_exact_gradient() {
+    let (data, cells) = (
+        Dataset::load("bs2").unwrap(),
+        Vec::from_iter((0..64).map(|cell| (cell / 4) >> (cell % 4) & 1 == 1)),
+    );
+    let config = Config {
+        estimator: Estimator::Exact,
+        optimizer: rbm::Optimizer::Sgd,
+        hidden: 6,
+        weight_std: 0.5,
+        lr: 0.5,
+        epochs: 30,
+        ..Config::default()
+    };
+    let trainer =
+        || Trainer::<Cpu>::new(config.clone(), data.clone(), &Default::default()).unwrap();
+    let (mut own, states) = (trainer(), Dataset::new(&cells, 4).unwrap());
+    assert!(own.update_with(|_, _| Dataset::new(&cells, 8)).is_err());
+    own = trainer();
+    while !own.is_finished() {
+        own.update_with(|model, _| {
+            let logs = model.evaluate(&states)?.log_probabilities;
+            states.clone().with_weights(logs.iter().map(|log| log.exp() as f32).collect())
+        })
+        .unwrap();
+    }
+    let [before, found, expected] = [trainer().model(), own.model(), trainer().fit().unwrap()]
+        .map(|model| model.evaluate(&data).unwrap().kl);
+    assert!(
+        (found - expected).abs() < 1e-4 && found < before - 0.01,
+        "{before}, {found}, {expected}"
+    );
+}
