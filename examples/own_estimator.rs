@@ -1,5 +1,7 @@
 //! An estimator from outside the crate: persistent chains, of which one in twenty restarts at a row of
 //! the batch in each update. The trainer's loss, optimizer and schedule stay as they are.
+//!
+//!     cargo run --release --example own_estimator
 
 use rbm::{Config, Cpu, Dataset, Rbm, Trainer};
 

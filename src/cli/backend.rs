@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 use rbm::name;
 
-use super::{Cli, Outcome, print, tell};
+use super::{Cli, Outcome, print};
 
 /// In order of preference.
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -63,7 +63,7 @@ impl Name {
 pub fn choose(asked: Option<Name>, number: Option<usize>, is_light: bool) -> Outcome<Device> {
     let backend = asked.unwrap_or_else(|| Name::best(is_light && number.is_none(), Name::devices));
     let (devices, backend) = (backend.devices(), name(backend));
-    let device = match (devices, number.unwrap_or(0)) {
+    Ok(match (devices, number.unwrap_or(0)) {
         (None, _) => Err(format!(
             "the {backend} backend is not compiled in; build or install rbm with `--features {backend}`"
         )),
@@ -75,14 +75,7 @@ pub fn choose(asked: Option<Name>, number: Option<usize>, is_light: bool) -> Out
                 "the {backend} backend has no device {number}; `rbm backends` lists those it has"
             )
         }),
-    }?;
-    if device.is_software {
-        tell(format_args!(
-            "{} is no GPU, and much slower than `--backend ndarray`",
-            device.description
-        ));
-    }
-    Ok(device)
+    }?)
 }
 
 /// Prints each backend's devices.

@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use burn::prelude::Backend;
 
-use super::Cli;
 use super::backend::Device;
+use super::{Cli, tell};
 
 /// Burn and the drivers report a failure by panicking, often on a thread of their own. This gives the
 /// first message instead.
@@ -24,7 +24,14 @@ fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, String> {
 fn device<B: Backend>(description: String, is_software: bool, device: B::Device) -> Device {
     let failure =
         format!("{description} failed; try a smaller model or batch, or `--backend ndarray`");
+    let notice = match is_software {
+        true => {
+            format!("Using {description}, which is no GPU and much slower than `--backend ndarray`")
+        }
+        false => format!("Using {description}"),
+    };
     let run = move |cli: Cli| {
+        tell(notice);
         guarded(|| cli.run_on::<B>(&device)).map_err(|cause| format!("{failure}: {cause}"))?
     };
     Device { description, is_software, run: Box::new(run) }
@@ -57,13 +64,14 @@ pub fn of_wgpu() -> Vec<Device> {
     let adapters =
         cubecl::future::block_on(wgpu::Instance::new(descriptor).enumerate_adapters(backends));
     // Burn numbers the adapters of each type in the order that wgpu gives them.
-    let types: [(_, fn(usize) -> Option<WgpuDevice>); 4] = [
+    type Numbered = fn(usize) -> Option<WgpuDevice>;
+    let types: [(_, Numbered); 4] = [
         (DeviceType::DiscreteGpu, |number| Some(WgpuDevice::DiscreteGpu(number))),
         (DeviceType::IntegratedGpu, |number| Some(WgpuDevice::IntegratedGpu(number))),
         (DeviceType::VirtualGpu, |number| Some(WgpuDevice::VirtualGpu(number))),
         (DeviceType::Cpu, |number| (number == 0).then_some(WgpuDevice::Cpu)),
     ];
-    let of_type = |(kind, numbered): (_, fn(usize) -> Option<WgpuDevice>)| {
+    let of_type = |(kind, numbered): (_, Numbered)| {
         let own = adapters
             .iter()
             .map(wgpu::Adapter::get_info)

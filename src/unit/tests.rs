@@ -130,7 +130,7 @@ impl Truth {
 
     /// The probability of each of 16 sets of rows, among the rows that `keep` allows.
     fn distribution(&self, keep: impl Fn(usize) -> bool) -> Vec<f64> {
-        let mut shares = vec![0.0; 16];
+        let mut shares = [0.0; 16];
         for (row, (set, energy)) in sets(&self.rows).zip(self.free_energies()).enumerate() {
             shares[set] += if keep(row) { (-energy).exp() } else { 0.0 };
         }

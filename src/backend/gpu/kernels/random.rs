@@ -72,6 +72,7 @@ pub fn is_below(
 
 /// The standard normal draw that a uniform one stands for.
 #[cube]
+#[allow(clippy::needless_range_loop, reason = "a kernel unrolls only ranges")]
 pub fn normal(uniform: f32) -> f32 {
     let tail = uniform.min(1.0 - uniform);
     let x = (tail.ln() * comptime!(-std::f32::consts::LOG2_E)).sqrt() - 3.0;

@@ -86,6 +86,14 @@ fn units_are_picked_only_where_the_data_leaves_no_doubt() {
 }
 
 #[test]
+fn names_are_found_above_a_row_of_units_or_an_empty_column() {
+    for text in ["x,y,z\n-,-,$\n1.5,2,3\n4,5.5,6\n", "x,y,z\n1.5,,3\n"] {
+        let data = read_as(text, Units::Gaussian).unwrap().data;
+        assert_eq!(data.schema().names.as_deref().unwrap(), ["x", "y", "z"]);
+    }
+}
+
+#[test]
 fn genotypes_keep_their_case_and_their_first_row() {
     assert_eq!(
         labels(&read_as("Aa,x\naa,x\nAA,z\nAa,z\n", Units::Categorical).unwrap().data),

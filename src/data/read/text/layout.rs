@@ -51,8 +51,11 @@ pub fn later_half<T>(sample: &[T]) -> &[T] {
     &sample[sample.len() / 2..]
 }
 
+/// Faults, from the gravest.
+pub type Misfit = (bool, bool, usize);
+
 /// How badly a separator fits. The wrong one leaves rows whole, or cuts them into text.
-pub fn misfit(sample: &[Record]) -> (bool, bool, usize) {
+pub fn misfit(sample: &[Record]) -> Misfit {
     let lines = parse(later_half(sample));
     let [values, texts] = kinds(lines.iter().flat_map(|line| line.cells.iter().copied()));
     (values == 0, lines.iter().all(|line| line.cells.len() == 1), texts)
@@ -70,7 +73,7 @@ pub fn is_mostly_values(sample: &[Record]) -> bool {
 }
 
 /// How badly a separator fits a table of labels. The wrong one leaves rows whole, or ragged.
-pub fn misfit_of_labels(sample: &[Record]) -> (bool, bool, usize) {
+pub fn misfit_of_labels(sample: &[Record]) -> Misfit {
     let widths = Vec::from_iter(later_half(sample).iter().map(Record::len));
     (
         false,
@@ -212,7 +215,7 @@ fn header<'a>(above: &'a [Line<'a>], width: usize) -> Option<&'a Line<'a>> {
         let names = HashSet::<&[u8]>::from_iter(
             (0..line.record.filled()).map(|cell| line.record.get(cell)),
         );
-        (width - 1..=width).contains(&names.len())
+        names.len() == line.record.filled() && (width - 1..=width).contains(&names.len())
     };
     above.iter().rev().take(2).find(names_all).or(above.last())
 }

@@ -49,7 +49,7 @@ impl Text {
             let outcome = sample(&input, separator, &mut rows);
             (separator, rows, outcome)
         }));
-        let best = |misfit: &dyn Fn(&[Record]) -> (bool, bool, usize)| {
+        let best = |misfit: fn(&[Record]) -> layout::Misfit| {
             (0..tried.len())
                 .min_by_key(|&index| misfit(&tried[index].1))
                 .expect("there are candidates")
@@ -58,9 +58,9 @@ impl Text {
             Layout::guess(lines, tried[index].0, reading.header, template.map(|like| like.columns))
         };
 
-        let for_numbers = best(&layout::misfit);
+        let for_numbers = best(layout::misfit);
         let is_numeric = layout::is_mostly_values(&tried[for_numbers].1);
-        let for_labels = if is_numeric { for_numbers } else { best(&layout::misfit_of_labels) };
+        let for_labels = if is_numeric { for_numbers } else { best(layout::misfit_of_labels) };
         let as_labels = || {
             let states = template.and_then(|like| like.schema.states.as_ref());
             let known = states.iter().flat_map(|states| states.labels().iter().flatten());
