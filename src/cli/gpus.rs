@@ -18,7 +18,10 @@ fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     }));
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
     panic::set_hook(usual);
-    outcome.map_err(|_| first.get().cloned().unwrap_or_default())
+    outcome
+        .ok()
+        .filter(|_| first.get().is_none())
+        .ok_or_else(|| first.get().cloned().unwrap_or_default())
 }
 
 fn device<B: Backend>(description: String, is_software: bool, device: B::Device) -> Device {

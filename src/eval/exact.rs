@@ -106,7 +106,7 @@ impl<B: Backend> Rbm<B> {
     ///
     /// # Errors
     ///
-    /// [`Error::NotEnumerable`] if the states of the smaller layer, times the units of the other, are
+    /// [`Error::NotEnumerable`](crate::Error::NotEnumerable) if the states of the smaller layer, times the units of the other, are
     /// past 2³⁶. For Gaussian units the hidden layer is always the smaller.
     pub fn check_enumerable(&self) -> Result<()> {
         Enumeration::of(&self.stack).for_evaluation().map(drop)
