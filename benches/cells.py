@@ -51,7 +51,7 @@ SECTIONS: dict[str, list[Cell]] = {
     ],
     "threads": [replace(CD0, threads=1), replace(CD0, threads=2)],
     "estimators": [
-        *(Cell(estimator=name) for name in ("cd", "wcd", "wpcd", "pt", "noise")),
+        *(Cell(estimator=name) for name in ("cd", "jpcd", "wcd", "wpcd", "pt", "noise")),
         Cell(optimizer="adam"),
         Cell(hidden=12, estimator="exact"),
     ],

@@ -4,7 +4,7 @@
 
 use rbm::burn::optim::{AdamWConfig, GradientsParams, Optimizer};
 use rbm::burn::tensor::{Distribution, Tensor};
-use rbm::{Autodiff, Cpu, Dataset, Parameters, Rbm, Units, flipped_share};
+use rbm::{Autodiff, Change, Cpu, Dataset, Parameters, Rbm, Units};
 
 fn main() -> rbm::Result<()> {
     let (data, device) = (Dataset::load("mnist")?.thinned(1000), Default::default());
@@ -15,7 +15,7 @@ fn main() -> rbm::Result<()> {
     for update in 0..=200 {
         let samples = model.gibbs(&data, 1, update)?;
         if update % 50 == 0 {
-            println!("update {update:3}: {:.3} flipped", flipped_share(&data, &samples)?);
+            println!("update {update:3}: error {:.3}", Change::new(&data, &samples)?.error);
         }
         let [data, samples] = [&data, &samples].map(|rows| rows.to_tensor(model.units(), &device));
         let gradients = GradientsParams::from_grads(model.loss(data, samples)?.backward(), &model);

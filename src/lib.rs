@@ -27,13 +27,14 @@
 // Only the CPU backend calls the fused kernels.
 #![cfg_attr(not(feature = "ndarray"), allow(dead_code, unused_imports))]
 
-// Each module imports only those above it.
+// Each module imports only those before it.
 mod error;
 mod memory;
 
 mod file;
 mod rng;
 mod settings;
+mod text;
 
 mod kernel;
 
@@ -67,7 +68,7 @@ pub use error::{Error, Result};
 pub use estimator::{Diagnostics, Estimator};
 pub use eval::{
     Annealed, Annealing, Change, Estimate, Evaluation, Match, Resemblance, RowScores,
-    adversarial_accuracy, energy_coefficient, flipped_share,
+    adversarial_accuracy, energy_coefficient,
 };
 pub use model::{Parameters, Rbm};
 pub use output::Format;

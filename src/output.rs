@@ -6,11 +6,12 @@ use std::path::Path;
 use npyz::WriterBuilder;
 use serde::Serialize;
 
-use crate::data::{Dataset, Schema, is_formula};
+use crate::data::{Dataset, Schema};
 use crate::error::{Error, Result};
 use crate::file;
 use crate::kernel::Levels;
 use crate::plot::Sheet;
+use crate::text::is_formula;
 use crate::unit::Units;
 
 /// The formats that rows can be written in.

@@ -22,6 +22,7 @@ pub enum Purpose {
     Missing = 13,
     Split = 14,
     Annealing = 15,
+    Jump = 16,
 }
 
 /// Names one matrix of random draws for each repeat, and any number of independent child keys.

@@ -23,13 +23,13 @@ pub fn read_settings(path: impl AsRef<Path>) -> Result<Table> {
     Ok(in_lower_case(table))
 }
 
-/// Keys and names mean the same in any letter case, as they do in flags. Paths and columns do not.
+/// Keys and names mean the same in any letter case, as they do in flags. Paths, columns and separators do not.
 fn in_lower_case(table: Table) -> Table {
-    fn lower(value: Value, is_path: bool) -> Value {
+    fn lower(value: Value, keeps_case: bool) -> Value {
         match value {
-            Value::String(name) if !is_path => name.to_lowercase().into(),
+            Value::String(name) if !keeps_case => name.to_lowercase().into(),
             Value::Array(values) => {
-                Vec::from_iter(values.into_iter().map(|value| lower(value, is_path))).into()
+                Vec::from_iter(values.into_iter().map(|value| lower(value, keeps_case))).into()
             }
             Value::Table(table) => in_lower_case(table).into(),
             other => other,
@@ -37,9 +37,10 @@ fn in_lower_case(table: Table) -> Table {
     }
     let entry = |(key, value): (String, Value)| {
         let key = key.to_lowercase().replace('-', "_");
-        let is_path = ["data", "test_data", "columns", "skip_columns", "weights", "mask"]
-            .contains(&key.as_str());
-        (key, lower(value, is_path))
+        let keeps_case =
+            ["data", "test_data", "columns", "skip_columns", "weights", "mask", "separator"]
+                .contains(&key.as_str());
+        (key, lower(value, keeps_case))
     };
     table.into_iter().map(entry).collect()
 }

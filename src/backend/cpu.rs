@@ -10,12 +10,16 @@ use super::arrays::{
     Arrays, Values, Words, drawn, one_repeat, packed, row_major, shared, tensor, whole,
 };
 use super::autodiff::Fused;
-use super::{Gaussian, Link, Ops, Plain, Side, States, stack, upload};
-use crate::kernel::{BitMatrix, Isa, Levels, Matrix, SmallModels, spans};
+use super::{
+    Gaussian, Ladder, Link, Moments, Ops, Plain, Side, States, Step, selection, stack, upload,
+};
+use crate::kernel::{BitMatrix, Isa, Levels, Matrix, SmallModels, share, spans};
 use crate::rng::Key;
 
 /// Values in a piece, so that a few pieces fit in a core's second-level cache.
 const PIECE: usize = 12 * 1024;
+/// What an optimizer's step costs for each value, in multiply-adds.
+const STEP_COST: usize = 16;
 
 #[derive(Clone, Copy)]
 pub struct Kernels {
@@ -178,6 +182,32 @@ impl Ops<NdArray> for Kernels {
         shapes.iter().map(whole_of).collect()
     }
 
+    /// Each piece goes back into its parameter while it is still in cache.
+    fn descend(
+        &self,
+        parameters: Vec<Values>,
+        gradients: Vec<Values>,
+        moments: &mut Vec<Moments<NdArray>>,
+        step: Step<NdArray>,
+    ) -> Vec<Values> {
+        let mut arrays = Vec::from_iter(parameters.into_iter().map(|whole| row_major(&whole)));
+        let (work, gradients) =
+            (arrays.iter().map(|array| STEP_COST * array.len()).sum(), self.split(gradients));
+        moments.resize(gradients.len(), Moments::default());
+        let pieces = arrays
+            .iter_mut()
+            .flat_map(|array| array.as_slice_mut().expect("row-major").chunks_mut(PIECE));
+        share(
+            pieces.zip(gradients).zip(moments).collect(),
+            work,
+            |((piece, gradient), moments)| {
+                let before = upload(piece.to_vec(), gradient.dims(), &NdArrayDevice::Cpu);
+                piece.copy_from_slice(whole(&row_major(&step([before, gradient], moments))));
+            },
+        );
+        arrays.into_iter().map(tensor).collect()
+    }
+
     fn means(&self, link: &Link<NdArray>, states: &States<NdArray>) -> Values {
         let states = self.merged(from_ref(states), &link.source);
         tensor(stack(
@@ -269,6 +299,34 @@ impl Ops<NdArray> for Kernels {
                 .concat(),
         };
         upload(energies, [repeats, states.rows() / repeats, 1], &NdArrayDevice::Cpu)
+    }
+
+    /// A rung's fields are found once, and serve every β.
+    fn ladder_energies(&self, links: &[Link<NdArray>], rungs: &[States<NdArray>]) -> Vec<Values> {
+        let (ladder, link) = (Ladder(rungs.len()), &links[rungs.len() - 1]);
+        let (arrays, [repeats, chains, _]) = (self.arrays(link), rungs[0].dims());
+        if arrays.small().is_some() || arrays.source_precision.is_some() {
+            return selection::ladder_energies(self, links, rungs);
+        }
+        let rows = [&link.source.bias, &link.target.offset].map(row_major);
+        let mut energies = vec![vec![Vec::new(); repeats]; rungs.len()];
+        for (origin, states) in rungs.iter().enumerate() {
+            let betas = Vec::from_iter(ladder.nearby(origin).map(|rung| ladder.beta(rung)));
+            let states = self.merged(from_ref(states), &link.source);
+            let each = arrays.each_share(&states, |repeat, projection, states| {
+                let biases = rows.each_ref().map(|row| one_repeat(row, repeat));
+                projection.tempered_free_energies(biases, states, &betas)
+            });
+            for (repeat, found) in each.iter().enumerate() {
+                for (rung, found) in ladder.nearby(origin).zip(found.chunks(chains)) {
+                    energies[rung][repeat].extend_from_slice(found);
+                }
+            }
+        }
+        let of_rung = |each: Vec<Vec<f32>>| {
+            upload(each.concat(), [repeats, each[0].len(), 1], &NdArrayDevice::Cpu)
+        };
+        energies.into_iter().map(of_rung).collect()
     }
 
     fn uses_pool(&self) -> bool {

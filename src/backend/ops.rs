@@ -9,6 +9,11 @@ use super::{Gaussian, Link, Side, States, selection, stack, upload};
 use crate::kernel::{BitMatrix, Distribution, Isa, Kind, Levels};
 use crate::rng::Key;
 
+/// An optimizer's running means for a tensor: none, one or two.
+pub type Moments<B> = [Option<Tensor<B, 3>>; 2];
+/// An optimizer's step, from a parameter and its gradient. It treats each value alone.
+pub type Step<'a, B> = &'a (dyn Fn([Tensor<B, 3>; 2], &mut Moments<B>) -> Tensor<B, 3> + Sync);
+
 pub trait Ops<B: Backend>: Sync {
     /// Whether the operations run on this process's thread pool.
     fn uses_pool(&self) -> bool {
@@ -61,6 +66,21 @@ pub trait Ops<B: Backend>: Sync {
     /// Makes tensors of these shapes from such pieces again.
     fn join(&self, pieces: Vec<Tensor<B, 3>>, _shapes: &[[usize; 3]]) -> Vec<Tensor<B, 3>> {
         pieces
+    }
+
+    /// Steps each such piece of the parameters, with the moments of its own.
+    fn descend(
+        &self,
+        parameters: Vec<Tensor<B, 3>>,
+        gradients: Vec<Tensor<B, 3>>,
+        moments: &mut Vec<Moments<B>>,
+        step: Step<B>,
+    ) -> Vec<Tensor<B, 3>> {
+        let shapes = Vec::from_iter(parameters.iter().map(Tensor::dims));
+        let pairs = self.split(parameters).into_iter().zip(self.split(gradients));
+        moments.resize(pairs.len(), Moments::default());
+        let moved = pairs.zip(moments).map(|(pair, moments)| step(pair.into(), moments));
+        self.join(moved.collect(), &shapes)
     }
 
     /// The rows of `bits` as states, divided equally among the repeats.
@@ -162,6 +182,11 @@ pub trait Ops<B: Backend>: Sync {
     /// The weights softmax(−F) over each repeat's rows, and their effective number, `[repeats, 1, 1]`.
     fn probabilities(&self, link: &Link<B>, states: &States<B>) -> [Tensor<B, 3>; 2] {
         selection::weigh(self.free_energy(link, from_ref(states)))
+    }
+
+    /// For the model at each rung of a [`Ladder`](super::Ladder), the free energies of the nearby rungs' chains.
+    fn ladder_energies(&self, links: &[Link<B>], rungs: &[States<B>]) -> Vec<Tensor<B, 3>> {
+        selection::ladder_energies(self, links, rungs)
     }
 
     /// Swaps the chains of a [`Ladder`](super::Ladder), given each rung's free energies of the nearby

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use burn::prelude::{Backend, Tensor};
 
-use super::{States, ops, upload};
+use super::{Link, Ops, States, ops, upload};
 use crate::kernel::{Distribution, Isa, Levels, Matrix};
 use crate::rng::Key;
 
@@ -16,6 +16,11 @@ impl Ladder {
     /// A lone pair is tried once, since a second try undoes most swaps between two good states.
     pub fn rounds(self) -> usize {
         if self.0 == 2 { 1 } else { self.0.isqrt().max(2) }
+    }
+
+    /// The inverse temperature, which is spaced evenly from 0 to 1.
+    pub fn beta(self, rung: usize) -> f32 {
+        rung as f32 / (self.0 - 1) as f32
     }
 
     /// The rungs whose chains can reach this one, since they move one rung in each half of a round.
@@ -53,6 +58,15 @@ pub fn weigh<B: Backend>(energies: Tensor<B, 3>) -> [Tensor<B, 3>; 2] {
     };
     let effective = weights.chunks_mut(shape[1]).map(normalise).collect();
     [upload(weights, shape, &device), upload(effective, [shape[0], 1, 1], &device)]
+}
+
+pub fn ladder_energies<B: Backend>(
+    ops: &(impl Ops<B> + ?Sized),
+    links: &[Link<B>],
+    rungs: &[States<B>],
+) -> Vec<Tensor<B, 3>> {
+    let energies = |(rung, link)| ops.free_energy(link, &rungs[Ladder(rungs.len()).nearby(rung)]);
+    links.iter().enumerate().map(energies).collect()
 }
 
 pub fn exchange<B: Backend>(

@@ -64,7 +64,7 @@ struct Case {
 /// them choose every size of group.
 fn any_case() -> impl Strategy<Value = Case> {
     let units = || prop::sample::select(vec![1, 2, 3, 15, 16, 17, 33, 63, 64, 65, 130, 257]);
-    let rows = prop::sample::select(vec![1, 3, 4, 5, 30, 64, 127, 129, 300, 1025]);
+    let rows = prop::sample::select(vec![1, 2, 3, 4, 5, 30, 64, 127, 129, 300, 1025]);
     let density = prop::sample::select(vec![0.0, 0.01, 0.13, 0.5, 0.9, 1.0]);
     (1..=2usize, rows, units(), units(), density, 0..2usize, any::<bool>(), any::<u64>()).prop_map(
         |(repeats, rows, sources, targets, density, units, is_turned, seed)| Case {
@@ -325,6 +325,16 @@ proptest! {
         let (link, keys) = (case.link(), [case.key(8), case.key(9)]);
         let means = link.target.means(plain::gaussian_fields(&link, &case.gaussian(), case.rows, keys[0]));
         case.assert_draws(means, 1e-3, |ops| ops.draw_from_gaussian(&case.link(), &case.gaussian(), case.rows, keys));
+    }
+
+    #[test]
+    fn energies_on_a_ladder_match(case in any_case(), count in prop::sample::select(vec![2, 3, 7])) {
+        let case = Case { rows: case.rows.min(129), ..case };
+        assert_agree!(|(ops, _)| {
+            let links = Vec::from_iter((0..count).map(|rung| case.link().tempered(Ladder(count).beta(rung))));
+            let rungs = Vec::from_iter((0..count as u64).map(|seed| Case { seed, ..case }.states(case.rows)));
+            Vec::from_iter(ops.ladder_energies(&links, &rungs).into_iter().map(download))
+        });
     }
 
     #[test]

@@ -7,7 +7,7 @@ use rbm::{
 };
 use serde_json::{Map, Value, json};
 
-use super::{NO_DATA, Outcome, announced, print, print_table, tell};
+use super::{NO_DATA, Outcome, announced, check_spared, print, print_table, tell};
 
 /// Measure how well a model fits some data
 #[derive(clap::Args)]
@@ -65,8 +65,15 @@ impl Eval {
             (Some(Method::Ais), _) | (None, Err(_)) => Method::Ais,
             (_, Ok(())) => Method::Exact,
         };
-        if self.out.as_ref().is_some_and(|path| Format::of(path).ok() != Some(Format::Csv)) {
-            return Err("the name given to --out must end in .csv".into());
+        if let Some(out) = &self.out {
+            if Format::of(out).ok() != Some(Format::Csv) {
+                return Err("the name given to --out must end in .csv".into());
+            }
+            check_spared(out, self.data.as_deref(), &self.reading)?;
+            if let Some(job) = &saved.job {
+                check_spared(out, Some(&job.data), &job.reading)?;
+                check_spared(out, job.test_data.as_deref(), &job.reading)?;
+            }
         }
         let (all, training) = self.read(&saved)?;
         let data = all

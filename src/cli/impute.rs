@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use burn::prelude::Backend;
 use rbm::{Format, Imputation, Rbm, Reading};
 
-use super::{DATA, OUT, Outcome, announced, tell};
+use super::{DATA, OUT, Outcome, announced, check_spared, tell};
 
 /// Fill missing cells, given the rest of their row
 ///
@@ -33,6 +33,7 @@ pub struct Impute {
 
 impl Impute {
     pub fn run<B: Backend>(self, seed: u64, device: &B::Device) -> Outcome {
+        check_spared(&self.out, Some(&self.data), &self.reading)?;
         let (model, format) = (Rbm::<B>::load(&self.model, device)?, Format::of(&self.out)?);
         let data = announced(model.read(&self.data, &self.reading)?);
         format.check_fits(data.rows(), data.columns(), data.schema())?;

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use burn::prelude::Backend;
 use rbm::{Saved, name};
 
-use super::train::{figures, recipe};
+use super::describe::{figures, recipe};
 use super::{Outcome, print_table};
 
 /// Describe a model, and how it was trained

@@ -2,6 +2,7 @@
 
 mod backend;
 mod data;
+mod describe;
 mod eval;
 mod export;
 #[cfg(feature = "gpu")]
@@ -18,10 +19,11 @@ mod transform;
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 
 use burn::prelude::Backend;
 use clap::{Args, CommandFactory, Parser, Subcommand};
-use rbm::{Dataset, Loaded};
+use rbm::{Dataset, Loaded, Reading};
 pub use signals::Stopped;
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -125,6 +127,16 @@ impl Cli {
 /// Writes a message to standard error. A closed pipe is no reason to stop training.
 pub fn tell(message: impl Display) {
     let _ = writeln!(io::stderr(), "{message}");
+}
+
+/// Refuses to write a result over a file that it is made from.
+fn check_spared(out: &Path, data: Option<&Path>, reading: &Reading) -> Outcome {
+    let others = [reading.weights.as_ref().map(Path::new), reading.mask.as_deref()];
+    let is_out = |input: &Path| same_file::is_same_file(input, out).unwrap_or(false);
+    if out.is_file() && others.into_iter().chain([data]).flatten().any(is_out) {
+        return Err(format!("{} is an input; give --out another name", out.display()).into());
+    }
+    Ok(())
 }
 
 /// Says what was read.

@@ -74,7 +74,7 @@ impl Study {
         }
         let cells = study.cells().len();
         tell(format_args!(
-            "Studying {cells} cells on {}, in {}",
+            "Studying {cells} cells on {}, in {}. Finished cells are kept, and not run again",
             B::name(device),
             self.out.display()
         ));

@@ -2,9 +2,10 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use burn::prelude::Backend;
-use rbm::{Config, Estimator, Job, Metrics, Preset, Reading, Report, Run, name};
+use rbm::{Config, Estimator, Job, Preset, Reading, Report, Run, name};
 use serde::Serialize;
 
+use super::describe::{figures, recipe, setback};
 use super::progress::Clock;
 use super::settings::{Settings, keys};
 use super::signals::Signals;
@@ -12,11 +13,14 @@ use super::{DATA, Outcome, print, tell};
 
 /// Train a model, saving as it goes
 ///
-/// With no settings, the recipe is centred PCD with Adam and a falling rate, scaled to the data.
+/// With no settings, the recipe is centred PCD with jumps, Adam and a falling rate, with sizes that suit the data.
 /// Flags override the configuration file, which overrides the preset. Ctrl-C saves and stops.
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Train {
+    /// The same as --data
+    #[arg(value_name = "DATA", conflicts_with = "data")]
+    source: Option<PathBuf>,
     /// Start from the settings and data of an experiment
     #[arg(long, value_name = "NAME", ignore_case = true)]
     preset: Option<Preset>,
@@ -49,7 +53,7 @@ struct Flags {
     /// Hold out this share of the rows as the test data, such as 0.1
     #[arg(long, value_name = "SHARE")]
     validation: Option<f64>,
-    /// Stop after this many epochs without improvement on the test data, and keep the best model
+    /// Stop after this many epochs without improvement on the data that metrics use, and keep the best model
     #[arg(long, value_name = "N")]
     patience: Option<u32>,
     /// How the gradient is estimated
@@ -61,7 +65,8 @@ struct Flags {
 }
 
 impl Train {
-    pub fn run<B: Backend>(self, seed: Option<u64>, device: &B::Device) -> Outcome {
+    pub fn run<B: Backend>(mut self, seed: Option<u64>, device: &B::Device) -> Outcome {
+        self.flags.data = self.flags.data.or(self.source);
         let mut changes = self.config.map(rbm::read_settings).transpose()?.unwrap_or_default();
         changes.extend(keys(&self.flags, seed)?.into_iter().chain(keys(&self.reading, None)?));
         let amend = |job: &mut Job| {
@@ -83,8 +88,15 @@ impl Train {
             Some(folder) if job.data != Path::new("") => {
                 let data =
                     if self.preset.is_some() { job.load() } else { job.load_and_adapt(&changes) }?;
+                let is_open = ["epochs", "patience"].iter().all(|&key| !changes.contains_key(key));
+                if self.preset.is_none() && is_open && job.shorten_to_fit::<B>(&data, device)? {
+                    tell(
+                        "A trial on held-out rows shows that a long run would learn noise, so it is cut short",
+                    );
+                }
                 (Run::start(&folder, job, data, self.overwrite, device)?, folder)
             }
+            None if job.data != Path::new("") => return Err("name the run, with --out DIR".into()),
             _ if self.resume => return Err("say which run to resume, with --out DIR".into()),
             _ => return Err("say what to train on, with --data DATA or --preset mnist-cd0".into()),
         };
@@ -109,7 +121,13 @@ impl Train {
             ));
             return Err(stopped.into());
         }
-        conclude(&run.finish()?, &folder)
+        let untrained = run.history().first().cloned();
+        let report = run.finish()?;
+        conclude(&report, &folder)?;
+        if let Some(setback) = untrained.and_then(|first| setback(&first, &report.metrics)) {
+            tell(format_args!("warning: the model fits {setback}"));
+        }
+        Ok(())
     }
 }
 
@@ -148,45 +166,6 @@ fn describe<B: Backend>(run: &Run<B>, folder: &Path, device: &B::Device) {
         B::name(device),
         folder.display()
     ));
-}
-
-pub fn recipe(config: &Config) -> String {
-    let Config { hidden, units, optimizer, lr, epochs, batch_size, .. } = *config;
-    let layers = match units.hidden() {
-        same if same == units => format!("{hidden} {} hidden units", name(units)),
-        other => format!("{} visible and {hidden} {} hidden units", name(units), name(other)),
-    };
-    let (method, optimizer) = (config.method(), name(optimizer));
-    format!(
-        "{layers} by {method} and {optimizer} at {lr}, for {epochs} epochs in batches of {batch_size}"
-    )
-}
-
-/// Each figure that a measurement has, by name.
-pub fn figures(metrics: &Metrics) -> Vec<(&'static str, String)> {
-    let rates =
-        Vec::from_iter(metrics.diagnostics.swap_rates.iter().map(|rate| format!("{rate:.2}")));
-    let figures = [
-        ("log-likelihood", metrics.fit.log_likelihood.map(|value| format!("{value:.4}"))),
-        (
-            "pseudo-likelihood",
-            metrics
-                .fit
-                .pseudo_likelihood
-                .filter(|_| metrics.fit.log_likelihood.is_none())
-                .map(|value| format!("{value:.2}")),
-        ),
-        ("energy coefficient", Some(format!("{:.4}", metrics.energy_coefficient))),
-        match metrics.fit.flipped {
-            Some(flipped) => ("flipped", Some(format!("{flipped:.4}"))),
-            None => {
-                ("reconstruction error", Some(format!("{:.4}", metrics.fit.reconstruction_error)))
-            }
-        },
-        ("effective size", metrics.diagnostics.effective_size.map(|size| format!("{size:.1}"))),
-        ("swap rates", (!rates.is_empty()).then(|| rates.join(" "))),
-    ];
-    figures.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
 }
 
 fn show_progress<B: Backend>(run: &Run<B>, first_update: usize, clock: &Clock) {

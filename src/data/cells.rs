@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use super::{Dataset, Schema, check_rows, listed};
+use super::{Dataset, Schema, check_rows};
 use crate::error::{DATA_LIMIT, Error, Result, check_size};
 use crate::kernel::{BitMatrix, Matrix};
 use crate::memory;
+use crate::text::listed;
 use crate::unit::{Categories, Units};
 
 /// Past this, a square would not fit in a float.

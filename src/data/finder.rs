@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-use super::listed;
+use crate::text::listed;
 
 pub struct Finder<'a> {
     names: Option<&'a [String]>,

@@ -17,7 +17,6 @@ pub(crate) use moments::Covariance;
 pub use read::{Loaded, Reading};
 pub(crate) use read::{Template, parse_level};
 pub use schema::{Coding, Schema};
-pub(crate) use schema::{counted, is_formula, listed};
 
 use crate::error::{Error, Result};
 use crate::kernel::{BitMatrix, Distribution, Isa, Matrix, ROW_STEP};
@@ -195,10 +194,11 @@ impl Dataset {
         }
     }
 
-    /// At most `count` rows, and at least one, evenly spaced.
+    /// At most `count` rows, and at least one, evenly spaced among those that have any weight.
     pub fn thinned(&self, count: usize) -> Self {
-        let count = count.clamp(1, self.rows());
-        self.select(&Vec::from_iter((0..count).map(|index| index * self.rows() / count)))
+        let rows = Vec::from_iter(self.counted_rows());
+        let count = count.clamp(1, rows.len());
+        self.select(&Vec::from_iter((0..count).map(|index| rows[index * rows.len() / count])))
     }
 
     /// One or more of the rows, in this order.
@@ -229,7 +229,7 @@ impl Dataset {
         match self.missing_cells() {
             0 => Ok(()),
             cells => Err(Error::Shape(format!(
-                "{what} complete rows, and the data has {cells} missing cells"
+                "{what} complete rows, and the data has {cells} missing cells; `impute --draw` fills them"
             ))),
         }
     }
@@ -249,11 +249,6 @@ impl Dataset {
             checksum.update(bytemuck::cast_slice(values));
         }
         [self.rows() as u64, self.columns() as u64, checksum.finalize().into()]
-    }
-
-    /// The built-in set that is held out from the built-in set of this name.
-    pub fn test_set_of(name: &str) -> Option<&'static str> {
-        (name == "mnist").then_some("mnist-test")
     }
 }
 

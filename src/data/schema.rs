@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::finder::Finder;
 use crate::error::{Error, Result};
 use crate::kernel::Levels;
+use crate::text::listed;
 use crate::unit::{Categories, Scale, Units, Visible};
 
 /// What is known about some data apart from its values. A model keeps that of its training data,
@@ -139,24 +140,4 @@ impl Schema {
             _ => Ok(()),
         }
     }
-}
-
-/// Whether a spreadsheet would take this text for a formula.
-pub(crate) fn is_formula(text: &str) -> bool {
-    text.starts_with(['=', '+', '-', '@', '\t', '\r'])
-}
-
-/// A few of many things, for a message.
-pub(crate) fn listed<T: std::fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
-    let mut items = items.into_iter();
-    let shown = Vec::from_iter(items.by_ref().take(5).map(|item| item.to_string())).join(", ");
-    match items.count() {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
-    }
-}
-
-/// A number of things, for a message.
-pub(crate) fn counted(count: usize, thing: &str) -> String {
-    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,18 +1,21 @@
 //! The estimators that run chains: where those start, how they move, and what each weighs.
 
 use burn::prelude::Backend;
-use rand::RngExt;
 
 use super::{Estimator, Tally, exact_phase};
 use crate::backend::{Gaussian, Link, Side, States, ops};
 use crate::model::{Phase, Stack};
 use crate::rng::{Key, Purpose};
-use crate::sampler::{Pace, gibbs, start_from_belief, temper};
+use crate::sampler::{Pace, gibbs, jump, spread, start_from_belief, temper};
+
+/// Chains that jump do so once in this many updates.
+const JUMP_INTERVAL: usize = 4;
 
 /// What an update gives its estimator.
 pub struct Batch<B: Backend> {
     pub states: States<B>,
     pub pace: Pace,
+    pub update: usize,
     pub key: Key,
 }
 
@@ -39,6 +42,8 @@ impl<B: Backend> Chains<B> {
         let (upward, mut rungs) = (stack.upward(), std::mem::take(&mut self.stopped));
         if rungs.is_empty() {
             rungs = vec![self.start(&upward, batch); self.rungs];
+        } else if self.estimator == Estimator::Jpcd && batch.update.is_multiple_of(JUMP_INTERVAL) {
+            rungs[0] = jump(&upward, rungs[0].clone(), &batch.states, batch.key.of(Purpose::Jump));
         }
         match &mut rungs[..] {
             [states] => *states = gibbs(&upward, states.clone(), batch.pace, batch.key),
@@ -57,7 +62,7 @@ impl<B: Backend> Chains<B> {
     }
 
     fn start(&self, upward: &Link<B>, batch: &Batch<B>) -> States<B> {
-        let ([repeats, rows, _], key) = (batch.states.dims(), batch.key.of(Purpose::Start));
+        let ([_, rows, _], key) = (batch.states.dims(), batch.key.of(Purpose::Start));
         let count = self.count.unwrap_or(rows);
         if let Some(data) = &self.belief {
             return start_from_belief(upward, data, count, key);
@@ -66,12 +71,6 @@ impl<B: Backend> Chains<B> {
         } else if count == rows {
             return batch.states.clone();
         }
-        // Going round the batch from a random row favours none, whether chains are fewer or more.
-        let round = |repeat: usize| {
-            let first = key.skip_repeats(repeat).stream().random_range(0..rows);
-            (first..first + count).map(move |row| repeat * rows + row % rows)
-        };
-        let rows = Vec::from_iter((0..repeats).flat_map(round));
-        ops().select(std::slice::from_ref(&batch.states), &rows, repeats, upward.source.levels)
+        spread(&batch.states, count, upward.source.levels, key)
     }
 }

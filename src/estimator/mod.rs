@@ -22,6 +22,8 @@ pub enum Estimator {
     Cd,
     /// Persistent contrastive divergence: k sweeps from where the chains stopped
     Pcd,
+    /// As pcd, with jumps that carry chains between the modes of the data
+    Jpcd,
     /// As cd, with chains weighted by their probability
     Wcd,
     /// As pcd, with chains weighted by their probability
@@ -40,14 +42,14 @@ impl Estimator {
         match self {
             Self::Belief | Self::Exact => 0,
             Self::Cd | Self::Wcd | Self::Wpcd | Self::Pt => 1,
-            Self::Pcd => 10,
+            Self::Pcd | Self::Jpcd => 10,
             Self::Noise => 50,
         }
     }
 
     /// Whether chains continue from where they stopped.
     fn persists(self) -> bool {
-        matches!(self, Self::Pcd | Self::Wpcd | Self::Pt)
+        matches!(self, Self::Pcd | Self::Jpcd | Self::Wpcd | Self::Pt)
     }
 
     fn is_weighted(self) -> bool {

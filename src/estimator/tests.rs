@@ -36,7 +36,7 @@ fn step<B: Backend>(
     let states = model.stack.states(data, 0..data.rows());
     let phase = chains.negative_phase(
         &model.stack,
-        &Batch { states, pace: sweeps.into(), key: Key::new(update) },
+        &Batch { states, pace: sweeps.into(), update: update as usize, key: Key::new(update) },
     );
     (Dataset::from_bits(phase.states.to_bits(model.units().levels())), phase.weights.map(download))
 }

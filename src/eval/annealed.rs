@@ -2,11 +2,10 @@
 //! reverse (Burda, Grosse and Salakhutdinov 2015).
 
 use burn::prelude::Backend;
-use serde::Serialize;
 
 use super::bounds;
-use super::ladder::{Ladder, mean_and_error};
 use super::rows::data_log_weights;
+use super::temperatures::{Temperatures, mean_and_error};
 use super::walk::{Flips, Walk};
 use crate::backend::{in_pool, ops};
 use crate::data::Dataset;
@@ -15,9 +14,9 @@ use crate::kernel::{log_sum_exp, share};
 use crate::memory;
 use crate::model::Rbm;
 use crate::rng::{Key, Purpose};
-use crate::sampler::{Gibbs, Path};
+use crate::sampler::{AnnealingPath, Gibbs};
 
-/// The nats by which the two intervals may miss each other.
+/// The nats by which the two estimates may differ, if their intervals do not meet.
 const TOLERANCE: f64 = 3.0;
 /// The standard errors on each side of an estimate. Two would cover 95% of a normal one, but the
 /// weights are skewed, and a run that has missed the large ones also understates its error.
@@ -45,7 +44,7 @@ impl Default for Annealing {
 
 /// A figure, and an interval that holds what it estimates at least 95% of the time, unless every
 /// chain has missed the same mode.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Estimate {
     /// The figure.
@@ -59,6 +58,10 @@ impl Estimate {
         // Few chains know their own spread less well, as in Student's t.
         let margin = WIDTH * standard_error * (1.0 + 2.5 / (chains - 1) as f64);
         Self { value, interval: [value - margin, value + margin] }
+    }
+
+    fn is_far_below(&self, other: &Self) -> bool {
+        self.value + TOLERANCE < other.value && self.interval[1] < other.interval[0]
     }
 }
 
@@ -83,11 +86,11 @@ pub struct Annealed {
 impl Annealed {
     /// Why no single figure can be trusted, if none can.
     pub fn doubt(&self) -> Option<&'static str> {
-        let ([low, high], [reverse_low, reverse_high]) =
-            (self.forward.interval, self.reverse.interval);
-        if self.is_disproved(high) {
+        if self.is_disproved(self.forward.interval[1]) {
             Some("a state in hand proves the forward estimate of log Z too small")
-        } else if reverse_low > high + TOLERANCE || low > reverse_high + TOLERANCE {
+        } else if self.forward.is_far_below(&self.reverse)
+            || self.reverse.is_far_below(&self.forward)
+        {
             Some("the forward and reverse estimates disagree")
         } else if self.bounds()[1] - self.bounds()[0] > 3.0 * TOLERANCE {
             Some("the estimates are too uncertain")
@@ -115,7 +118,9 @@ impl Annealed {
     pub fn bounds(&self) -> [f64; 2] {
         let [forward, reverse] = [self.forward.interval, self.reverse.interval];
         let low = forward[0].max(self.proven[0]).min(self.proven[1]);
-        let is_credible = !self.is_disproved(forward[1]) && reverse[1] + TOLERANCE >= low;
+        let is_credible = !self.is_disproved(forward[1])
+            && reverse[1] + TOLERANCE >= low
+            && !self.reverse.is_far_below(&self.forward);
         [
             low,
             if is_credible {
@@ -164,18 +169,21 @@ impl<B: Backend> Rbm<B> {
         let (rows, [_, shift]) = (spread(chains), folded.stack.shifts());
         let walk: Box<dyn Walk<B>> = match Flips::new(&gibbs.upward) {
             Some(flips) => Box::new(flips),
-            None => Box::new(Path::new(&gibbs, &folded.stack, &means, &spread(self.block()))),
+            None => {
+                Box::new(AnnealingPath::new(&gibbs, &folded.stack, &means, &spread(self.block())))
+            }
         };
         let base = walk.log_z() + shift;
-        let both_ways = |ladder: &Ladder, key: Key| {
+        let both_ways = |temperatures: &Temperatures, key: Key| {
             let work = if ops::<B>().uses_pool() { usize::MAX } else { 0 };
             share(vec![None, Some(&rows)], work, |from| {
-                walk.travel(ladder, chains, from, key.at(from.is_some().into()))
+                walk.travel(temperatures, chains, from, key.at(from.is_some().into()))
             })
         };
         Ok(in_pool::<B, _>(|| {
-            let trial = both_ways(&Ladder::even(steps.div_ceil(TRIAL)), key.at(0));
-            let ends = both_ways(&Ladder::fitted(steps, [&trial[0].0, &trial[1].0]), key.at(1));
+            let trial = both_ways(&Temperatures::even(steps.div_ceil(TRIAL)), key.at(0));
+            let ends =
+                both_ways(&Temperatures::fitted(steps, [&trial[0].0, &trial[1].0]), key.at(1));
             let (forward, effective_chains) = log_mean(&ends[0].0.log_weights(), base);
             // Chains that wander from the data may find modes that annealing passed by.
             let wandered = gibbs.run(rows.clone(), steps.div_ceil(TRIAL), None, key);

@@ -2,7 +2,7 @@
 
 use super::metrics::{check_alike, check_equal};
 use crate::data::Dataset;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::kernel::{Isa, Matrix};
 
 /// How much the cells of some rows have changed.
@@ -65,15 +65,4 @@ impl Change {
         };
         Ok(rows.map(change).collect())
     }
-}
-
-/// The share of cells that differ between each row of `before` and the same row of `after`.
-///
-/// # Errors
-///
-/// As for [`Change::new`], and if the cells are measurements.
-pub fn flipped_share(before: &Dataset, after: &Dataset) -> Result<f64> {
-    Change::new(before, after)?
-        .flipped
-        .ok_or_else(|| Error::Shape("measurements do not flip".into()))
 }

@@ -62,7 +62,7 @@ fn log_partitions<B: Backend>(
     sums
 }
 
-/// Evaluates each repeat on data with a column for each visible unit.
+/// Evaluates each repeat on data with the model's columns.
 pub fn evaluate<B: Backend>(stack: &Stack<B>, data: &Dataset) -> Result<Vec<Evaluation>> {
     data.check_complete("scores need")?;
     let [_, visible, hidden] = stack.dims();

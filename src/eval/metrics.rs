@@ -15,7 +15,7 @@ const BLOCK: usize = 128;
 /// distribution.
 ///
 /// It is (2 D(a, b) − D(a, a) − D(b, b)) / 2 D(a, b), where D is the mean Euclidean distance between
-/// distinct rows. Its cost grows with the square of the number of rows.
+/// distinct rows, which count equally. Its cost grows with the square of the number of rows.
 ///
 /// # Errors
 ///
@@ -38,7 +38,7 @@ pub fn energy_coefficient(a: &Dataset, b: &Dataset) -> Result<f64> {
 ///
 /// [`Error::Shape`] unless the two have the same columns, and two or more rows each.
 pub fn adversarial_accuracy(a: &Dataset, b: &Dataset) -> Result<f64> {
-    let rows = a.rows().min(b.rows());
+    let rows = a.counted_rows().count().min(b.counted_rows().count());
     let [a, b] = &comparable(&a.thinned(rows), &b.thinned(rows))?;
     if rows < 2 {
         return Err(Error::Shape("a single row has no neighbour".into()));
@@ -123,6 +123,7 @@ fn mean_distance(a: &Matrix, b: &Matrix, partners: impl Fn(usize) -> usize + Sen
 
 pub(super) fn check_alike(a: &Dataset, b: &Dataset) -> Result<()> {
     check_equal("columns", a.columns(), b.columns())?;
+    [a, b].into_iter().try_for_each(|set| set.check_complete("a comparison needs"))?;
     if a.units() != b.units() || a.schema.states != b.schema.states {
         return Err(Error::Shape(
             "cannot compare rows whose cells take different values; read both for one model".into(),
@@ -141,7 +142,7 @@ pub(super) fn check_equal(what: &str, first: usize, second: usize) -> Result<()>
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::eval::flipped_share;
+    use crate::eval::Change;
     use crate::testing::coins;
 
     fn rows(text: &str) -> Dataset {
@@ -153,7 +154,7 @@ mod tests {
     #[test]
     fn small_sets_give_the_values_worked_out_from_the_definitions() {
         let (a, b) = (rows("0000 1111"), rows("0001 0011"));
-        assert_eq!(flipped_share(&a, &b).unwrap(), 3.0 / 8.0);
+        assert_eq!(Change::new(&a, &b).unwrap().flipped, Some(3.0 / 8.0));
         let between = (1.0 + 2.0 * 2f64.sqrt() + 3f64.sqrt()) / 4.0;
         let expected = (2.0 * between - 2.0 - 1.0) / (2.0 * between);
         assert!((energy_coefficient(&a, &b).unwrap() - expected).abs() < 1e-12);

@@ -4,16 +4,16 @@ mod annealed;
 mod bounds;
 mod change;
 mod exact;
-mod ladder;
 mod metrics;
 mod resemblance;
 mod rows;
+mod temperatures;
 #[cfg(test)]
 mod tests;
 mod walk;
 
 pub use annealed::{Annealed, Annealing, Estimate};
-pub use change::{Change, flipped_share};
+pub use change::Change;
 pub use exact::{Evaluation, evaluate};
 pub use metrics::{adversarial_accuracy, energy_coefficient};
 pub use resemblance::{Match, Resemblance};

@@ -17,7 +17,7 @@ const UNITS: usize = 2500;
 
 /// How samples compare with data. Two values count as 0 and 1, each categorical state as a column of
 /// those, and measurements in standard deviations of the data.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Resemblance {
     /// The [energy coefficient](crate::energy_coefficient), of up to 2000 rows of each.
@@ -47,6 +47,8 @@ impl Resemblance {
         adversarial_accuracy(&plain(data).thinned(ROWS), &plain(samples).thinned(ROWS)).ok()
     }
 
+    /// Compares the two.
+    ///
     /// # Errors
     ///
     /// [`Error::Shape`](crate::Error::Shape) unless the two have the same columns.

@@ -2,12 +2,12 @@
 
 use burn::prelude::Backend;
 
-use super::ladder::{Gains, Ladder};
 use super::rows::log_weights;
+use super::temperatures::{Gains, Temperatures};
 use crate::backend::{Link, States, ops};
 use crate::kernel::{BitMatrix, Distribution, Isa};
 use crate::rng::{Key, Purpose};
-use crate::sampler::Path;
+use crate::sampler::AnnealingPath;
 
 pub trait Walk<B: Backend>: Send + Sync {
     /// That of the independent units.
@@ -17,7 +17,7 @@ pub trait Walk<B: Backend>: Send + Sync {
     /// the visible states at the end, too.
     fn travel(
         &self,
-        ladder: &Ladder,
+        temperatures: &Temperatures,
         chains: usize,
         from: Option<&States<B>>,
         key: Key,
@@ -25,21 +25,21 @@ pub trait Walk<B: Backend>: Send + Sync {
 }
 
 /// A step is a Gibbs sweep.
-impl<B: Backend> Walk<B> for Path<B> {
+impl<B: Backend> Walk<B> for AnnealingPath<B> {
     fn log_z(&self) -> f64 {
-        Path::log_z(self)
+        AnnealingPath::log_z(self)
     }
 
     fn travel(
         &self,
-        ladder: &Ladder,
+        temperatures: &Temperatures,
         chains: usize,
         from: Option<&States<B>>,
         key: Key,
     ) -> (Gains, States<B>) {
         let mut states =
             from.cloned().unwrap_or_else(|| self.start(chains, key.of(Purpose::Start)));
-        let gains = ladder.travel(from.is_some(), key, |steps| {
+        let gains = temperatures.travel(from.is_some(), key, |steps| {
             let gains = steps.iter().map(|&(betas, key)| {
                 let gains;
                 (states, gains) = self.step(&states, betas, key);
@@ -91,7 +91,7 @@ impl<B: Backend> Walk<B> for Flips<B> {
 
     fn travel(
         &self,
-        ladder: &Ladder,
+        temperatures: &Temperatures,
         chains: usize,
         from: Option<&States<B>>,
         key: Key,
@@ -115,7 +115,7 @@ impl<B: Backend> Walk<B> for Flips<B> {
         );
         let mut words = drawn.to_bits(self.upward.target.levels).into_words();
         let (mut weights, mut unit) = (log_weights(&self.downward, drawn).remove(0), 0);
-        let gains = ladder.travel(from.is_some(), key, |steps| {
+        let gains = temperatures.travel(from.is_some(), key, |steps| {
             let mut gains = vec![0.0; chains];
             for &([before, after], key) in steps {
                 unit = (unit + 1) % self.units();

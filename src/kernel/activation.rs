@@ -57,28 +57,36 @@ fn pulls(levels: Levels, offsets: &[f32]) -> (Strip, Strip) {
     (pull, inside)
 }
 
-/// Sums `offset·x − Γ(x)` over each row of a tile of fields x, and replaces each by its term's slope.
+/// Sums `offset·x − Γ(x)` over each row of a tile of fields x. Given a weight for each row, it replaces
+/// each field by its term's slope times that.
 ///
 /// Since softplus y = max(y, 0) + ln(1 + e^−|y|), one logarithm of a product serves a whole row.
 #[simd]
-pub fn marginalise<S: Simd>(simd: S, levels: Levels, offsets: &[f32], tile: &mut Tile) -> Vec<f32> {
+pub fn marginalise<S: Simd>(
+    simd: S,
+    levels: Levels,
+    offsets: &[f32],
+    weights: Option<&[f32]>,
+    tile: &mut Tile,
+) -> Vec<f32> {
     let (zero, one, span) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0), levels.span());
     let (pull, inside) = pulls(levels, offsets);
-    let (mut sums, mut products) = (Vec::new(), Vec::new());
-    for strip in &mut tile.strips {
+    let [mut sums, mut products] = [(); 2].map(|()| vec![0.0; tile.strips.len()]);
+    for (row, strip) in tile.strips.iter_mut().enumerate() {
         let (mut linear, mut product) = (zero, one);
         for vector in 0..tile.region.vectors() {
             let (pull, inside) = (pull.get(simd, vector), inside.get(simd, vector));
             let fields = strip.get(simd, vector);
             let log_odds = fields * span;
             let tail = math::exp_of_negative(log_odds.copysign(-1.0));
-            let on = log_odds.simd_ge(zero).select(one, tail) / (tail + one);
             linear = pull.mul_sub(fields, log_odds.max(zero)).mul_add(inside, linear);
             product *= tail.mul_add(inside, one);
-            strip.set(vector, on.mul_add(-span, pull));
+            if let Some(weights) = weights {
+                let on = log_odds.simd_ge(zero).select(one, tail) / (tail + one);
+                strip.set(vector, on.mul_add(-span, pull) * weights[row]);
+            }
         }
-        sums.push(linear.reduce_sum());
-        products.push(product.reduce_product());
+        (sums[row], products[row]) = (linear.reduce_sum(), product.reduce_product());
     }
     math::subtract_logs(simd, &mut sums, &products);
     sums

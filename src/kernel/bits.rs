@@ -119,7 +119,7 @@ impl BitMatrix {
 
     /// A row-major matrix of levels.
     pub fn unpack(&self, isa: Isa, levels: Levels) -> Vec<f32> {
-        let matrix = assemble([self.rows(), self.columns], 8, |region| {
+        let matrix = assemble(isa, [self.rows(), self.columns], 8, |region| {
             let mut tile = Tile::zeros(region);
             dispatch!(isa, simd => unpack(simd, self, levels, &mut tile));
             tile

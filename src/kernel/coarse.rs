@@ -14,7 +14,8 @@ use ndarray::ArrayView2;
 
 use super::Isa;
 use super::random::Distribution;
-use super::tile::{self, LANES, ROW_STEP, Region, Strip, Tile, WIDTH, share, spans};
+use super::reading::read;
+use super::tile::{LANES, ROW_STEP, Region, Strip, Tile, WIDTH, share, spans};
 use crate::rng::Key;
 
 const LENGTH: f32 = 16_000.0;
@@ -142,7 +143,9 @@ impl Pairs {
 #[simd]
 fn multiply<S: Simd>(simd: S, blocks: &[Vec<Band>], right: ArrayView2<f32>, tile: &mut Tile) {
     let mut rows = vec![Strip::ZERO; right.nrows().next_multiple_of(2)];
-    tile::read(simd, right, 0, tile.region.columns.clone(), &mut rows[..right.nrows()]);
+    for span in spans(right.nrows(), WIDTH) {
+        read(simd, &right, span.start, tile.region.columns.clone(), u64::MAX, &mut rows[span]);
+    }
     let mut squares = Strip::ZERO;
     for row in &rows {
         for vector in 0..WIDTH / LANES {

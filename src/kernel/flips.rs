@@ -84,7 +84,8 @@ impl Projection<'_> {
         let ((sources, targets), mut sums) = (self.weight.dim(), Vec::with_capacity(states.rows()));
         for part in spans(states.rows(), MAX_ROWS) {
             let bits = Matrix::Bits(states.select(part.clone()));
-            let fields = tile::assemble([part.len(), targets], sources, self.fields(&bits));
+            let fields =
+                tile::assemble(self.isa, [part.len(), targets], sources, self.fields(&bits));
             let blocks =
                 share(spans(part.len(), BLOCK).collect(), part.len() * sources * targets, |rows| {
                     let scorers = Vec::from_iter(

@@ -8,8 +8,9 @@ use ndarray::{Array2, ArrayView2, aview1};
 
 use super::coarse::Coarse;
 use super::draw::draw_tile;
-use super::product::Left;
-use super::tile::{self, Region, Strip, Tile, WIDTH, share};
+use super::product::{Left, Right, add_row};
+use super::reading::read;
+use super::tile::{self, Region, Strip, Tile, WIDTH, share, spans};
 use super::{BitMatrix, Groups, Isa, Kind, Levels, Matrix, activation, normal, one_hot};
 use crate::rng::Key;
 
@@ -63,7 +64,7 @@ impl Projection<'_> {
     /// The fields, as `finish` leaves each tile.
     fn assemble(&self, states: &Matrix, finish: impl Fn(&mut Tile) + Send + Sync) -> Array2<f32> {
         let (fields, (sources, targets)) = (self.fields(states), self.weight.dim());
-        tile::assemble([states.rows(), targets], sources + Levels::COST, |region| {
+        tile::assemble(self.isa, [states.rows(), targets], sources + Levels::COST, |region| {
             let mut tile = fields(region);
             finish(&mut tile);
             tile
@@ -135,7 +136,7 @@ impl Projection<'_> {
         let (isa, (sources, targets)) = (self.isa, self.weight.dim());
         let rank = root.len() / sources;
         let root = Coarse::new(isa, root, sources);
-        let mixing = tile::assemble([rank, targets], sources, |region| {
+        let mixing = tile::assemble(isa, [rank, targets], sources, |region| {
             root.multiply(isa, self.weight, region)
         });
 
@@ -167,7 +168,7 @@ impl Projection<'_> {
                 let mut tile = fields(region);
                 let finding = adjust(&mut tile);
                 (
-                    dispatch!(self.isa, simd => draw_tile(simd, self.target, key, &tile)),
+                    dispatch!(self.isa, simd => draw_tile(simd, self.target, key, &mut tile)),
                     finding,
                     tile.region,
                 )
@@ -197,17 +198,29 @@ impl Projection<'_> {
 
     /// A function from a region to the fields there.
     pub(super) fn fields(&self, states: &Matrix) -> impl Fn(Region) -> Tile + Send + Sync {
-        let (left, shift) = (Left::new(self.isa, states), self.shift(states));
+        let (left, span) = (Left::new(self.isa, states), self.levels_of(states).span());
+        let shift = Some(self.shift(states)).filter(|shift| shift.iter().any(|&x| x != 0.0));
+        let shift = shift.unwrap_or_default();
         move |region| {
-            let (mut tile, all_off) = left.multiply(self.isa, &shift, &self.weight, region);
-            self.complete(self.levels_of(states).span(), all_off, &mut tile);
+            // Plain bits and real numbers need no more than a start at the bias.
+            let is_plain = span == 1.0 && shift.is_empty();
+            let start = if is_plain { self.bias(&region) } else { Strip::ZERO };
+            let mut tile = dispatch!(self.isa, _ => Tile::filled(region, |_| start));
+            let all_off = left.multiply(self.isa, &shift, Right::Matrix(&self.weight), &mut tile);
+            if !is_plain {
+                self.complete(span, all_off, &mut tile);
+            }
             tile
         }
     }
 
+    fn bias(&self, region: &Region) -> Strip {
+        Strip::padded(&self.target_bias[region.columns.clone()])
+    }
+
     /// Scales a tile of products and adds a row and the bias.
     fn complete(&self, scale: f32, mut row: Strip, tile: &mut Tile) {
-        let bias = Strip::padded(&self.target_bias[tile.region.columns.clone()]);
+        let bias = self.bias(&tile.region);
         dispatch!(self.isa, simd => {
             row.add_scaled(simd, 1.0, &bias);
             for strip in &mut tile.strips {
@@ -225,10 +238,10 @@ fn row_product<S: Simd>(
     matrix: ArrayView2<f32>,
     columns: Range<usize>,
 ) -> Strip {
-    let (mut sum, mut strip) = (Strip::ZERO, [Strip::ZERO]);
-    for (index, &weight) in row.iter().enumerate().filter(|(_, weight)| **weight != 0.0) {
-        tile::read(simd, matrix, index, columns.clone(), &mut strip);
-        sum.add_scaled(simd, weight, &strip[0]);
+    let (mut sum, mut rows) = (Strip::ZERO, [Strip::ZERO; WIDTH]);
+    for span in spans(row.len(), WIDTH).filter(|span| row[span.clone()].iter().any(|&x| x != 0.0)) {
+        read(simd, &matrix, span.start, columns.clone(), u64::MAX, &mut rows[..span.len()]);
+        add_row(simd, &row[span], &rows, &mut sum);
     }
     sum
 }

@@ -2,42 +2,49 @@
 //!
 //! The inner dimension is taken a word, or 64 rows of the right operand, at a time. Where set bits
 //! are few, their rows are added one by one, and where clear ones are few, theirs are taken from
-//! the sum of all. In between, a table first holds the sum for
-//! every pattern of each group of four or five bits, and one addition then serves a whole group.
+//! the sum of all. In between, a table first holds the sum for every pattern of each group of four to
+//! six bits, and one addition then serves a whole group.
+
+use std::cell::RefCell;
 
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::tile::{LANES, MAX_ROWS, Strip, Tile, Vector, WIDTH};
+use super::tile::{Block, LANES, MAX_ROWS, Strip, Tile, Vector, WIDTH};
 use super::{BitMatrix, Isa};
 
-/// A table covers half a word and half a strip, so that it stays in the first-level cache.
-const HALF: usize = WIDTH / 2;
-/// How half a word is cut into groups.
-const GROUPS: [usize; 7] = [5, 5, 5, 5, 4, 4, 4];
-const ENTRIES: usize = 4 * (1 << 5) + 3 * (1 << 4);
+/// Measured costs, relative to each other: adding a row, making an entry, looking one up, and a word's
+/// extra passes when it goes by a table.
+const ROW_COST: usize = 4;
+const ENTRY_COST: usize = 5;
+const LOOKUP_COST: usize = 5;
+const PASS_COST: usize = 4;
 
-/// Measured costs, relative to each other: adding one row, starting on a word that has some to add,
-/// looking up half a word, and building half a word's tables.
-const ROW_COST: usize = 5;
-const WORD_COST: usize = 4;
-const LOOKUP_COST: usize = 36;
-const TABLE_COST: usize = 2000;
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Method {
+    AddSet,
+    SubtractClear,
+    /// With groups of this many bits.
+    Table(usize),
+}
 
 /// How one word of a block of rows is multiplied.
 #[derive(Clone, Copy)]
 struct Plan {
-    /// The halves that go by tables.
-    tabulated: [bool; 2],
-    /// The bits that go one by one.
-    single: u64,
-    /// Whether it is the clear ones among those that are counted.
-    is_inverted: bool,
+    method: Method,
+    /// The bits that any row has set.
+    used: u64,
 }
 
-#[derive(Clone, Copy)]
+/// A table covers one vector of a strip, so that it stays in the first-level cache.
+#[derive(Clone, Copy, Default)]
 #[repr(align(64))]
-pub struct Entry([Vector; HALF / LANES]);
+struct Entry(Vector);
+
+thread_local! {
+    /// Clearing a new one would cost a small tile as much as filling it.
+    static TABLE: RefCell<Vec<Entry>> = const { RefCell::new(Vec::new()) };
+}
 
 /// A left operand, ready to multiply any number of tiles.
 pub struct Lookups {
@@ -47,6 +54,7 @@ pub struct Lookups {
     /// whose height depends on the number of threads.
     plans: Vec<Plan>,
     rows: usize,
+    pub columns: usize,
 }
 
 impl Lookups {
@@ -54,86 +62,85 @@ impl Lookups {
         let (rows, across) = (bits.rows(), bits.words_per_row());
         let (mut words, mut plans) = (Vec::with_capacity(rows * across), Vec::new());
         for word in 0..across {
-            words.extend(bits.words()[word..].iter().step_by(across));
+            words.extend(bits.words().chunks_exact(across).map(|row| row[word]));
             for block in words[word * rows..].chunks(MAX_ROWS) {
                 plans.push(dispatch!(isa, simd => cheapest(simd, block)));
             }
         }
-        Self { words, plans, rows }
+        Self { words, plans, rows, columns: bits.columns() }
+    }
+
+    #[inline(always)]
+    pub fn first_word(&self, row: usize) -> u64 {
+        self.words[row]
+    }
+
+    fn plan(&self, word: usize, tile: &Tile) -> Plan {
+        self.plans[word * self.rows.div_ceil(MAX_ROWS) + tile.region.rows.start / MAX_ROWS]
+    }
+
+    /// The rows of the right operand that [`Self::add`] depends on.
+    pub fn needs(&self, word: usize, tile: &Tile) -> u64 {
+        self.plan(word, tile).used
     }
 
     /// Adds the product of one word of each row with those 64 `rows` of the right operand.
-    pub fn add(
-        &self,
-        isa: Isa,
-        word: usize,
-        rows: &[Strip; WIDTH],
-        table: &mut Option<[Entry; ENTRIES]>,
-        Tile { region, strips }: &mut Tile,
-    ) {
-        let words = &self.words[word * self.rows..][region.rows.clone()];
-        let plan = self.plans[word * self.rows.div_ceil(MAX_ROWS) + region.rows.start / MAX_ROWS];
-        match plan {
-            Plan { single: 0, .. } => {}
-            Plan { is_inverted: false, .. } => {
-                dispatch!(isa, simd => add_rows::<_, false>(simd, rows, words, plan.single, strips))
+    pub fn add(&self, isa: Isa, word: usize, rows: &Block, tile: &mut Tile) {
+        let words = &self.words[word * self.rows..][tile.region.rows.clone()];
+        let Plan { method, used } = self.plan(word, tile);
+        let strips = &mut tile.strips;
+        match method {
+            _ if used == 0 => {}
+            Method::AddSet => {
+                dispatch!(isa, simd => add_rows::<_, false>(simd, rows, words, used, strips));
             }
-            _ => {
-                dispatch!(isa, simd => add_rows::<_, true>(simd, rows, words, plan.single, strips))
+            Method::SubtractClear => {
+                dispatch!(isa, simd => add_rows::<_, true>(simd, rows, words, used, strips));
             }
-        }
-        for half in (0..2).filter(|&half| plan.tabulated[half]) {
-            let (table, rows) = (
-                table.get_or_insert_with(|| [Entry(Default::default()); ENTRIES]),
-                &rows[half * HALF..],
-            );
-            for first in (0..region.vectors()).step_by(HALF / LANES) {
-                if first + 1 < region.vectors() {
-                    dispatch!(isa, simd => tabulate::<_, 2>(simd, rows, first, table));
-                    dispatch!(isa, simd => add_entries::<_, 2>(simd, table, words, half, first, strips));
-                } else {
-                    dispatch!(isa, simd => tabulate::<_, 1>(simd, rows, first, table));
-                    dispatch!(isa, simd => add_entries::<_, 1>(simd, table, words, half, first, strips));
+            Method::Table(bits) => TABLE.with_borrow_mut(|table| {
+                let entries = groups(used, bits) << bits;
+                table.resize(entries.max(table.len()), Entry::default());
+                let table = &mut table[..entries];
+                for vector in 0..tile.region.vectors() {
+                    dispatch!(isa, simd => match bits {
+                        4 => add_entries::<_, 16>(simd, rows, table, words, vector, strips),
+                        5 => add_entries::<_, 32>(simd, rows, table, words, vector, strips),
+                        _ => add_entries::<_, 64>(simd, rows, table, words, vector, strips),
+                    });
                 }
-            }
+            }),
         }
     }
+}
+
+/// How many groups of this many bits reach the last that is used.
+fn groups(used: u64, bits: usize) -> usize {
+    (WIDTH - used.leading_zeros() as usize).div_ceil(bits)
 }
 
 #[simd]
 fn cheapest<S: Simd>(_: S, words: &[u64]) -> Plan {
-    // For each half: the bits that are set, and the words that have any.
-    let (mut set, mut filled, mut used) = ([0; 2], [0; 2], 0);
+    let (mut set, mut filled, mut used) = (0, 0, 0);
     for &word in words {
-        for (half, bits) in [word as u32, (word >> HALF) as u32].into_iter().enumerate() {
-            set[half] += bits.count_ones() as usize;
-            filled[half] += usize::from(bits != 0);
-        }
+        set += word.count_ones() as usize;
+        filled += usize::from(word != 0);
         used |= word;
     }
-    let mut best = (usize::MAX, Plan { tabulated: [false; 2], single: used, is_inverted: false });
-    for tabulated in [[false, false], [true, false], [false, true], [true, true]] {
-        let (mut cost, mut single, mut on, mut rows) = (0, 0, 0, 0);
-        for half in 0..2 {
-            if tabulated[half] {
-                cost += TABLE_COST + LOOKUP_COST * filled[half];
-            } else {
-                single |= used & u64::from(u32::MAX) << (half * HALF);
-                (on, rows) = (on + set[half], filled[half].max(rows));
-            }
-        }
-        let off = (words.len() + 1) * single.count_ones() as usize - on;
-        cost += ROW_COST * on.min(off) + WORD_COST * rows;
-        if cost < best.0 {
-            best = (cost, Plan { tabulated, single, is_inverted: off < on });
-        }
-    }
-    best.1
+    let clear = (filled + 1) * used.count_ones() as usize - set;
+    let single = |count: usize| ROW_COST * count;
+    let table = |bits: usize| {
+        (
+            groups(used, bits) * ((ENTRY_COST << bits) + LOOKUP_COST * filled) + PASS_COST * filled,
+            Method::Table(bits),
+        )
+    };
+    let singly = (single(set), Method::AddSet).min((single(clear), Method::SubtractClear));
+    Plan { method: singly.min(table(4)).min(table(5)).min(table(6)).1, used }
 }
 
 /// The sum of the `rows` whose bits are set.
 #[inline(always)]
-fn sum_of<S: Simd>(simd: S, rows: &[Strip; WIDTH], mut bits: u64) -> [f32x16<S>; WIDTH / LANES] {
+fn sum_of<S: Simd>(simd: S, rows: &Block, mut bits: u64) -> [f32x16<S>; WIDTH / LANES] {
     let mut sums = [f32x16::splat(simd, 0.0); WIDTH / LANES];
     while bits != 0 {
         let row = &rows[bits.trailing_zeros() as usize];
@@ -148,71 +155,90 @@ fn sum_of<S: Simd>(simd: S, rows: &[Strip; WIDTH], mut bits: u64) -> [f32x16<S>;
 #[simd]
 fn add_rows<S: Simd, const INVERTED: bool>(
     simd: S,
-    rows: &[Strip; WIDTH],
+    rows: &Block,
     words: &[u64],
-    single: u64,
+    used: u64,
     strips: &mut [Strip],
 ) {
-    let all = sum_of(simd, rows, if INVERTED { single } else { 0 });
+    let all = sum_of(simd, rows, if INVERTED { used } else { 0 });
     for (strip, &word) in strips.iter_mut().zip(words) {
-        if word & single == 0 {
+        if word == 0 {
             continue;
         }
-        let sums = sum_of(simd, rows, single & if INVERTED { !word } else { word });
+        let sums = sum_of(simd, rows, if INVERTED { used & !word } else { word });
         for (vector, (&all, &sum)) in all.iter().zip(&sums).enumerate() {
             strip.set(vector, strip.get(simd, vector) + if INVERTED { all - sum } else { sum });
         }
     }
 }
 
-/// Fills the table from 32 `rows`, for the one or two vectors from `first`. Empty patterns stay zero.
-#[simd]
-fn tabulate<S: Simd, const VECTORS: usize>(
+/// Fills a group's table with the sums of one vector of its `rows`, four entries at a time.
+#[inline(always)]
+fn tabulate<S: Simd, const SIZE: usize>(
     simd: S,
-    mut rows: &[Strip],
-    first: usize,
-    mut table: &mut [Entry],
+    rows: &[Strip],
+    vector: usize,
+    table: &mut [Entry; SIZE],
 ) {
-    for bits in GROUPS {
-        for (bit, row) in rows[..bits].iter().enumerate() {
-            let row = [row.get(simd, first), row.get(simd, first + 1)];
-            let (without, with) = table.split_at_mut(1 << bit);
-            for (without, with) in without.iter().zip(with) {
-                for ((without, with), row) in without.0.iter().zip(&mut with.0).zip(&row[..VECTORS])
-                {
-                    (f32x16::load_array_ref(simd, without) + *row).store_array(with);
-                }
+    let (first, second) = (rows[0].get(simd, vector), rows[1].get(simd, vector));
+    let lowest = [f32x16::splat(simd, -0.0), first, second, first + second];
+    let fours = table.as_chunks_mut::<4>().0;
+    for (entry, low) in fours[0].iter_mut().zip(lowest) {
+        low.store_array(&mut entry.0);
+    }
+    for (bit, row) in rows[2..].iter().enumerate().take(SIZE.ilog2() as usize - 2) {
+        let (row, (without, with)) = (row.get(simd, vector), fours.split_at_mut(1 << bit));
+        for (without, with) in without.iter().zip(with) {
+            let high = f32x16::load_array_ref(simd, &without[0].0) + row;
+            for (entry, low) in with.iter_mut().zip(lowest) {
+                (high + low).store_array(&mut entry.0);
             }
         }
-        (rows, table) = (&rows[bits..], &mut table[1 << bits..]);
     }
 }
 
+/// Adds one vector of the product, by a table of `SIZE` entries for each group.
 #[simd]
-fn add_entries<S: Simd, const VECTORS: usize>(
+fn add_entries<S: Simd, const SIZE: usize>(
     simd: S,
-    table: &[Entry; ENTRIES],
+    rows: &Block,
+    table: &mut [Entry],
     words: &[u64],
-    half: usize,
-    first: usize,
+    vector: usize,
     strips: &mut [Strip],
 ) {
-    let (first, shift) = (first.min(2), half * HALF);
+    let (bits, vector) = (SIZE.ilog2() as usize, vector % (WIDTH / LANES));
+    let tables = table.as_chunks_mut::<SIZE>().0;
+    for (table, rows) in tables.iter_mut().zip(rows.chunks(bits)) {
+        tabulate(simd, rows, vector, table);
+    }
+    // A known length unrolls the loop over a whole word.
+    if tables.len() == WIDTH.div_ceil(bits) {
+        look_up(simd, &tables[..WIDTH.div_ceil(bits)], words, vector, strips);
+    } else {
+        look_up(simd, tables, words, vector, strips);
+    }
+}
+
+#[inline(always)]
+fn look_up<S: Simd, const SIZE: usize>(
+    simd: S,
+    tables: &[[Entry; SIZE]],
+    words: &[u64],
+    vector: usize,
+    strips: &mut [Strip],
+) {
     for (strip, &word) in strips.iter_mut().zip(words) {
-        let (mut patterns, mut start) = ((word >> shift) as u32 as usize, 0);
-        if patterns == 0 {
+        if word == 0 {
             continue;
         }
-        let mut sums = [f32x16::splat(simd, -0.0); VECTORS];
-        for bits in GROUPS {
-            let entry = &table[start + patterns % (1 << bits)];
-            for (sum, values) in sums.iter_mut().zip(&entry.0) {
-                *sum += f32x16::load_array_ref(simd, values);
-            }
-            (patterns, start) = (patterns >> bits, start + (1 << bits));
+        // Two sums take turns, so that an addition need not wait for the last.
+        let (mut sum, mut other, mut patterns) =
+            (f32x16::splat(simd, -0.0), f32x16::splat(simd, -0.0), word);
+        for table in tables {
+            let entry = f32x16::load_array_ref(simd, &table[patterns as usize % SIZE].0);
+            (sum, other, patterns) = (other, sum + entry, patterns >> SIZE.ilog2());
         }
-        for (vector, sum) in (first..).zip(sums) {
-            strip.set(vector, strip.get(simd, vector) + sum);
-        }
+        strip.set(vector, strip.get(simd, vector) + (sum + other));
     }
 }

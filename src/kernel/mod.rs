@@ -10,6 +10,7 @@ mod coarse;
 mod draw;
 mod energy;
 mod flips;
+mod gradient;
 mod kind;
 mod layer;
 mod lookup;
@@ -19,6 +20,7 @@ mod normal;
 mod one_hot;
 mod product;
 mod random;
+mod reading;
 mod small;
 mod tile;
 

@@ -9,7 +9,8 @@ use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use ndarray::Array2;
 
-use super::tile::{self, LANES, Region, Tile, Vector, WIDTH, share, spans, turn_into};
+use super::reading::turn;
+use super::tile::{self, LANES, Region, Tile, Vector, WIDTH, share, spans};
 use super::{BitMatrix, Distribution, Groups, Isa, Levels, math};
 use crate::rng::Key;
 
@@ -138,13 +139,12 @@ fn panels(edges: &[usize]) -> Vec<Range<usize>> {
 #[simd]
 fn turn_rows<S: Simd>(simd: S, tiles: &[Tile], rows: Range<usize>, turned: &mut [Vector]) {
     for (tile, turned) in tiles.iter().zip(turned.as_chunks_mut::<WIDTH>().0) {
-        for lane in (0..LANES).step_by(4) {
-            let lines = [0, 1, 2, 3].map(|line| {
-                tile.strips[(rows.start + lane + line).min(rows.end - 1)].0.as_chunks::<4>().0
-            });
-            for (index, [a, b, c, d]) in turned.as_chunks_mut().0.iter_mut().enumerate() {
-                turn_into(simd, &lines, index, [a, b, c, d], lane);
-            }
+        for (vector, turned) in turned.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
+            turn(
+                simd,
+                |lane| &tile.strips[(rows.start + lane).min(rows.end - 1)].0.as_chunks().0[vector],
+                |unit, lane, values| turned[unit][lane..][..values.len()].copy_from_slice(values),
+            );
         }
     }
 }

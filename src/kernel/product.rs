@@ -7,7 +7,8 @@ use fearless_simd_macros::simd;
 use ndarray::ArrayView2;
 
 use super::lookup::Lookups;
-use super::tile::{self, LANES, Region, Strip, Tile, WIDTH, spans};
+use super::reading::read;
+use super::tile::{Block, LANES, Strip, Tile, WIDTH, spans};
 use super::{Isa, Matrix};
 
 /// Rows of a dense product that stay in registers together.
@@ -21,16 +22,12 @@ pub enum Left<'a> {
 }
 
 /// The right operand of a product.
-pub trait Right {
-    /// Copies up to 64 rows of the given columns, starting from `first`, a multiple of 64.
-    fn read<S: Simd>(&self, simd: S, first: usize, columns: Range<usize>, strips: &mut [Strip]);
-}
-
-impl Right for ArrayView2<'_, f32> {
-    #[inline(always)]
-    fn read<S: Simd>(&self, simd: S, first: usize, columns: Range<usize>, strips: &mut [Strip]) {
-        tile::read(simd, self.view(), first, columns, strips);
-    }
+#[derive(Clone, Copy)]
+pub enum Right<'a, 'b> {
+    /// In any layout.
+    Matrix(&'a ArrayView2<'b, f32>),
+    /// The tiles of the product's columns, from top to bottom, each padded to whole blocks.
+    Tiles(&'a [Tile]),
 }
 
 impl<'a> Left<'a> {
@@ -41,35 +38,61 @@ impl<'a> Left<'a> {
         }
     }
 
-    /// One tile of `self × right`, and the same columns of the single row `extra × right`.
-    pub fn multiply(
-        &self,
-        isa: Isa,
-        extra: &[f32],
-        right: &impl Right,
-        region: Region,
-    ) -> (Tile, Strip) {
-        let (mut tile, mut extra_product) = (Tile::zeros(region), Strip::ZERO);
-        let (mut rows, mut table) = ([Strip::ZERO; WIDTH], None);
-        for span in spans(extra.len(), WIDTH) {
-            dispatch!(isa, simd => {
-                right.read(simd, span.start, tile.region.columns.clone(), &mut rows[..span.len()]);
-                let mut sum = Strip::ZERO;
-                if extra[span.clone()].iter().any(|&weight| weight != 0.0) {
-                    for (row, &weight) in rows.iter().zip(&extra[span.clone()]) {
-                        sum.add_scaled(simd, weight, row);
-                    }
+    /// Adds its part of `self × right` to a tile, and gives the same columns of the single row
+    /// `extra × right`, where `extra` is empty or has a value for each row of `right`.
+    pub fn multiply(&self, isa: Isa, extra: &[f32], right: Right, tile: &mut Tile) -> Strip {
+        let (mut copy, mut extra_product) = (None, Strip::ZERO);
+        for (word, span) in spans(self.depth(), WIDTH).enumerate() {
+            let extra = extra.get(span.clone()).filter(|extra| extra.iter().any(|&x| x != 0.0));
+            let rows: &Block = match right {
+                Right::Tiles(tiles) => {
+                    let height = tiles[0].strips.len();
+                    let strips = &tiles[span.start / height].strips[span.start % height..];
+                    strips.first_chunk().expect("padded")
                 }
-                extra_product.add_scaled(simd, 1.0, &sum);
-            });
+                Right::Matrix(matrix) => {
+                    let copy = copy.get_or_insert([Strip::ZERO; WIDTH]);
+                    let needed = match (self, extra) {
+                        (Self::Bits(bits), None) => bits.needs(word, tile),
+                        _ => u64::MAX,
+                    };
+                    let (columns, strips) = (tile.region.columns.clone(), &mut copy[..span.len()]);
+                    dispatch!(isa, simd => read(simd, matrix, span.start, columns, needed, strips));
+                    copy
+                }
+            };
+            if let Some(extra) = extra {
+                dispatch!(isa, simd => add_row(simd, extra, rows, &mut extra_product));
+            }
             match self {
-                Self::Bits(bits) => bits.add(isa, span.start / WIDTH, &rows, &mut table, &mut tile),
+                Self::Bits(bits) => bits.add(isa, word, rows, tile),
                 Self::Reals(values) => {
-                    dispatch!(isa, simd => add_dense(simd, values.view(), span, &rows, &mut tile));
+                    dispatch!(isa, simd => add_dense(simd, values, span, rows, tile));
                 }
             }
         }
-        (tile, extra_product)
+        extra_product
+    }
+
+    pub fn depth(&self) -> usize {
+        match self {
+            Self::Bits(bits) => bits.columns,
+            Self::Reals(values) => values.ncols(),
+        }
+    }
+}
+
+/// Adds the product of a single row with `rows`.
+#[simd]
+pub fn add_row<S: Simd>(simd: S, row: &[f32], rows: &Block, total: &mut Strip) {
+    let mut sums = [f32x16::splat(simd, 0.0); WIDTH / LANES];
+    for (strip, &weight) in rows.iter().zip(row) {
+        for (vector, sum) in sums.iter_mut().enumerate() {
+            *sum = strip.get(simd, vector).mul_add(weight, *sum);
+        }
+    }
+    for (vector, sum) in sums.into_iter().enumerate() {
+        total.set(vector, total.get(simd, vector) + sum);
     }
 }
 
@@ -77,15 +100,15 @@ impl<'a> Left<'a> {
 #[simd]
 fn add_dense<S: Simd>(
     simd: S,
-    left: ArrayView2<f32>,
+    left: &ArrayView2<f32>,
     span: Range<usize>,
     rows: &[Strip],
     tile: &mut Tile,
 ) {
-    let (mut factors, rows) = ([Strip::ZERO; 4 * HEIGHT], &rows[..span.len()]);
-    let (firsts, vectors) = (tile.region.rows.clone().step_by(4 * HEIGHT), tile.region.vectors());
-    for (first, strips) in firsts.zip(tile.strips.chunks_mut(4 * HEIGHT)) {
-        tile::read(simd, left, first, span.clone(), &mut factors[..strips.len()]);
+    let (mut factors, rows) = ([Strip::ZERO; 8 * HEIGHT], &rows[..span.len()]);
+    let (firsts, vectors) = (tile.region.rows.clone().step_by(8 * HEIGHT), tile.region.vectors());
+    for (first, strips) in firsts.zip(tile.strips.chunks_mut(8 * HEIGHT)) {
+        read(simd, left, first, span.clone(), u64::MAX, &mut factors[..strips.len()]);
         for (factors, strips) in factors.as_chunks().0.iter().zip(strips.chunks_mut(HEIGHT)) {
             // A register that holds a whole vector leaves room for the sums of a whole strip.
             if S::f32s::LEN == LANES && vectors > 2 {

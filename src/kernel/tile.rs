@@ -3,9 +3,11 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use fearless_simd::{f32x4, f32x16, prelude::*};
-use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis, s};
+use fearless_simd::{dispatch, f32x16, prelude::*};
+use ndarray::{Array2, ArrayViewMut2, Axis};
 use rayon::prelude::*;
+
+use super::Isa;
 
 /// Columns in a tile, which is also the number of bits in a word.
 pub const WIDTH: usize = 64;
@@ -22,9 +24,12 @@ const WORTH_SHARING: usize = 1 << 19;
 pub type Vector = [f32; LANES];
 
 /// One row of a tile. Columns past the matrix's edge hold finite values that nothing reads.
-#[derive(Clone, Copy, Debug)]
-#[repr(align(64))]
+#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
 pub struct Strip(pub [f32; WIDTH]);
+
+/// The rows of a right operand that one word of the left one multiplies.
+pub type Block = [Strip; WIDTH];
 
 impl Strip {
     pub const ZERO: Self = Self([0.0; WIDTH]);
@@ -79,90 +84,29 @@ pub struct Tile {
 
 impl Tile {
     pub fn zeros(region: Region) -> Self {
-        Self { strips: vec![Strip::ZERO; region.rows.len()], region }
+        Self::filled(region, |_| Strip::ZERO)
     }
 
-    /// Writes every value of `out`.
-    fn write(&self, mut out: ArrayViewMut2<MaybeUninit<f32>>) {
-        assert_eq!(self.strips.len(), out.nrows());
-        for (strip, row) in self.strips.iter().zip(out.rows_mut()) {
-            let (row, values) =
-                (row.into_slice().expect("row-major"), strip.0.map(MaybeUninit::new));
-            match <&mut [_; WIDTH]>::try_from(&mut *row) {
-                Ok(whole) => *whole = values,
-                Err(_) => row.copy_from_slice(&values[..row.len()]),
-            }
+    /// A tile with `strip(row)` in each of its rows, and room to pad it to whole blocks.
+    #[inline(always)]
+    pub fn filled(region: Region, strip: impl Fn(usize) -> Strip) -> Self {
+        let mut strips = Vec::with_capacity(region.rows.len().next_multiple_of(WIDTH));
+        for row in region.rows.clone() {
+            strips.push(strip(row));
         }
+        Self { strips, region }
     }
 }
 
-/// The transpose of a square.
+/// Writes every value of `out`, from a strip for each of its rows.
 #[inline(always)]
-pub fn turn<S: Simd>([a, b, c, d]: [f32x4<S>; 4]) -> [f32x4<S>; 4] {
-    let ((ac_low, ac_high), (bd_low, bd_high)) = (a.interleave(c), b.interleave(d));
-    let ((first, second), (third, fourth)) =
-        (ac_low.interleave(bd_low), ac_high.interleave(bd_high));
-    [first, second, third, fourth]
-}
-
-/// Writes the transpose of a square, whose lines are the `index`th fours of `lines`, at `place` in
-/// each of `turned`. Loops over the vectors would send them through memory.
-#[inline(always)]
-pub fn turn_into<S: Simd>(
-    simd: S,
-    lines: &[&[[f32; 4]]; 4],
-    index: usize,
-    turned: [&mut [f32]; 4],
-    place: usize,
-) {
-    let (a, b) = (
-        f32x4::load_array_ref(simd, &lines[0][index]),
-        f32x4::load_array_ref(simd, &lines[1][index]),
-    );
-    let (c, d) = (
-        f32x4::load_array_ref(simd, &lines[2][index]),
-        f32x4::load_array_ref(simd, &lines[3][index]),
-    );
-    let [first, second, third, fourth] = turn([a, b, c, d]);
-    first.store_slice(&mut turned[0][place..place + 4]);
-    second.store_slice(&mut turned[1][place..place + 4]);
-    third.store_slice(&mut turned[2][place..place + 4]);
-    fourth.store_slice(&mut turned[3][place..place + 4]);
-}
-
-/// Copies `strips.len()` rows from `first` on, in the given columns of a matrix of any layout.
-#[inline(always)]
-pub fn read<S: Simd>(
-    simd: S,
-    matrix: ArrayView2<f32>,
-    first: usize,
-    columns: Range<usize>,
-    strips: &mut [Strip],
-) {
-    let block = matrix.slice_move(s![first..first + strips.len(), columns]);
-    if block.stride_of(Axis(1)) == 1 {
-        for (strip, row) in strips.iter_mut().zip(block.rows()) {
-            *strip = Strip::padded(row.to_slice().expect("the stride is one"));
-        }
-        return;
-    }
-    // A transposed matrix is turned in squares of 4 by 4, and its ragged edges one value at a time.
-    let (rows, columns) = match block.stride_of(Axis(0)) {
-        1 => (block.nrows() / 4 * 4, block.ncols() / 4 * 4),
-        _ => (0, 0),
-    };
-    for column in (0..columns).step_by(4) {
-        let lines = [0, 1, 2, 3].map(|line| {
-            let line = block.index_axis_move(Axis(1), column + line);
-            line.to_slice().expect("the stride is one")[..rows].as_chunks::<4>().0
-        });
-        for (index, [a, b, c, d]) in strips[..rows].as_chunks_mut().0.iter_mut().enumerate() {
-            turn_into(simd, &lines, index, [&mut a.0, &mut b.0, &mut c.0, &mut d.0], column);
-        }
-    }
-    for (row, strip) in strips.iter_mut().enumerate() {
-        for column in if row < rows { columns } else { 0 }..block.ncols() {
-            strip.0[column] = block[[row, column]];
+fn write(mut out: ArrayViewMut2<MaybeUninit<f32>>, strip: impl Fn(usize) -> Strip) {
+    for (index, row) in out.rows_mut().into_iter().enumerate() {
+        let (row, strip) = (row.into_slice().expect("row-major"), strip(index));
+        if let Ok(whole) = <&mut [_; WIDTH]>::try_from(&mut *row) {
+            *whole = strip.0.map(MaybeUninit::new);
+        } else {
+            row.iter_mut().enumerate().for_each(|(at, place)| _ = place.write(strip.0[at]));
         }
     }
 }
@@ -200,38 +144,43 @@ pub fn regions(rows: usize, columns: usize) -> Vec<Region> {
     spans(columns, WIDTH).flat_map(down).collect()
 }
 
-/// A matrix made of tiles that cost `depth` multiply-adds a value, and what else each tile gave.
-pub fn assemble_with<U: Send>(
-    [rows, columns]: [usize; 2],
-    depth: usize,
-    make: impl Fn(Region) -> (Tile, U) + Send + Sync,
-) -> (Array2<f32>, Vec<U>) {
-    // Zeroing it first would be a pass over memory on one thread.
-    let mut out = Array2::uninit((rows, columns));
-    let (height, regions) = (height(rows, columns), regions(rows, columns));
-    let mut bands: Vec<_> = out.axis_chunks_iter_mut(Axis(1), WIDTH).collect();
-    let views: Vec<_> =
-        bands.iter_mut().flat_map(|band| band.axis_chunks_iter_mut(Axis(0), height)).collect();
-    assert_eq!(views.len(), regions.len());
-    let rest = share(
-        regions.into_iter().zip(views).collect(),
-        rows * columns * depth,
-        |(region, view)| {
-            let (tile, rest) = make(region);
-            tile.write(view);
-            rest
-        },
-    );
-    // SAFETY: the views cover `out`, each went to `Tile::write`, and that writes all of its view or panics.
-    #[allow(unsafe_code)]
-    (unsafe { out.assume_init() }, rest)
-}
-
 /// A matrix made of tiles that cost `depth` multiply-adds a value.
 pub fn assemble(
+    isa: Isa,
     shape: [usize; 2],
     depth: usize,
     make: impl Fn(Region) -> Tile + Send + Sync,
 ) -> Array2<f32> {
-    assemble_with(shape, depth, |region| (make(region), ())).0
+    assemble_strips(isa, shape, depth, |region| {
+        let tile = make(region);
+        move |row| tile.strips[row]
+    })
+}
+
+/// The same from a function for each region, which gives the strips of its rows, counted from zero.
+pub fn assemble_strips<F: Fn(usize) -> Strip>(
+    isa: Isa,
+    [rows, columns]: [usize; 2],
+    depth: usize,
+    make: impl Fn(Region) -> F + Send + Sync,
+) -> Array2<f32> {
+    // Zeroing it first would be a pass over memory on one thread.
+    let mut out = Array2::uninit((rows, columns));
+    let height = height(rows, columns);
+    let mut bands: Vec<_> = out.axis_chunks_iter_mut(Axis(0), height).collect();
+    let mut tasks = Vec::new();
+    for (band, rows) in bands.iter_mut().zip(spans(rows, height)) {
+        let regions = spans(columns, WIDTH).map(|columns| Region { rows: rows.clone(), columns });
+        tasks.extend(regions.zip(band.axis_chunks_iter_mut(Axis(1), WIDTH)));
+    }
+    assert_eq!(tasks.len(), rows.div_ceil(height) * columns.div_ceil(WIDTH));
+    share(tasks, rows * columns * depth, |(region, view)| {
+        let strip = make(region);
+        dispatch!(isa, _ => write(view, strip));
+    });
+    // SAFETY: the views cover `out`, each went to `write`, and that writes all of its view or panics.
+    #[allow(unsafe_code)]
+    unsafe {
+        out.assume_init()
+    }
 }

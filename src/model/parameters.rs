@@ -64,6 +64,10 @@ impl<B: Backend> Parameters<B> {
 
     /// The same distribution with the offsets folded into the biases, as other tools expect it.
     /// Free energies change by a constant.
+    ///
+    /// # Panics
+    ///
+    /// If the tensors' shapes do not fit each other, as they always do in those of a model.
     pub fn folded(self) -> Self {
         let through = |offset: &Tensor<B, 1>, weight: Tensor<B, 2>| {
             (offset.clone().unsqueeze_dim::<2>(1) * weight).sum_dim(0).squeeze_dim(0)

@@ -168,9 +168,7 @@ impl<B: Backend> Rbm<B> {
     /// [`Error::Shape`] if the data does not fit the model or has missing cells.
     pub fn transform(&self, data: &Dataset) -> Result<Dataset> {
         let data = &*self.matched(data)?;
-        if data.missing.is_some() {
-            return Err(Error::Shape("the data has missing cells; impute them first".into()));
-        }
+        data.check_complete("activations need")?;
         let (upward, hidden) = (self.stack.upward(), self.hidden());
         let mut probabilities = Vec::new();
         check_size("the activations", &[data.rows(), hidden], DATA_LIMIT)?;
@@ -183,6 +181,7 @@ impl<B: Backend> Rbm<B> {
         }
         Ok(Dataset {
             labels: data.labels.clone(),
+            weights: data.weights.clone(),
             ..Dataset::from_probabilities(probabilities, hidden)?
         })
     }

@@ -103,7 +103,7 @@ impl<B: Backend> Stack<B> {
             .map_or_else(|| hidden_offset.zeros_like(), |bias| learned(bias.val()));
         let kind = self.visible.kind(|| {
             let variance = learned(self.log_variance.as_ref().expect("checked").val()).exp();
-            let precision = variance.clone().recip();
+            let precision = variance.ones_like() / variance.clone();
             weight = weight.clone() * precision.clone().swap_dims(1, 2);
             (bias, hidden_bias) =
                 (bias.clone() * precision.clone(), hidden_bias.clone() / variance.mean_dim(2));

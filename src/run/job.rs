@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Dataset, Loaded, Reading, Template, counted};
+use crate::data::{Loaded, Reading, Template};
 use crate::error::{Error, Result};
 use crate::rng::{Key, Purpose};
-use crate::train::{Config, Preset};
+use crate::text::counted;
+use crate::train::Config;
 use crate::{file, settings};
 
 /// Settings, with the names of the data that they apply to.
@@ -45,12 +46,6 @@ pub struct JobData {
     pub test: Option<Loaded>,
 }
 
-impl From<Preset> for Job {
-    fn from(preset: Preset) -> Self {
-        Self::new(preset.data(), preset.config())
-    }
-}
-
 impl Job {
     /// A job with no test data of its own and no early stopping.
     pub fn new(data: impl Into<PathBuf>, config: Config) -> Self {
@@ -83,7 +78,7 @@ impl Job {
     }
 
     /// Reads the data, and replaces the settings by the [default recipe](Config::for_data_with) for it,
-    /// around those that `fixed` has. Unless that names the units, the data decides them.
+    /// around the seed and those that `fixed` has. Unless that names the units, the data decides them.
     ///
     /// # Errors
     ///
@@ -95,7 +90,9 @@ impl Job {
         } else {
             self.load_with(|reading, path| reading.read(path))
         }?;
-        self.config = Config::for_data_with(&data.training.data, fixed)?;
+        // The seed has already chosen any rows to hold out.
+        let recipe = Config::for_data_with(&data.training.data, fixed)?;
+        self.config = Config { seed: self.config.seed, ..recipe };
         Ok(data)
     }
 
@@ -124,11 +121,11 @@ impl Job {
     }
 
     fn test_source(&self) -> Option<&Path> {
-        let built_in = self.data.to_str().and_then(Dataset::test_set_of);
+        let built_in = (self.data == Path::new("mnist")).then_some("mnist-test");
         self.test_data.as_deref().or(built_in.map(Path::new))
     }
 
-    fn split(&self, Loaded { data, summary }: Loaded, share: f64) -> Result<JobData> {
+    pub(super) fn split(&self, Loaded { data, summary }: Loaded, share: f64) -> Result<JobData> {
         let mut rows = Vec::from_iter(data.counted_rows());
         let held = (share * rows.len() as f64).round() as usize;
         if !(1..rows.len()).contains(&held) {

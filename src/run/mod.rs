@@ -7,6 +7,7 @@ mod monitor;
 mod report;
 mod saved;
 mod stopping;
+mod trial;
 
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -32,7 +33,7 @@ const SAVE_INTERVAL: Duration = Duration::from_secs(2);
 /// The run trains at least this many times as long as it saves.
 const TRAINING_PER_SAVE: u32 = 200;
 
-/// A [`Trainer`] that saves as it goes, measures each epoch, and ends with the paper's figures.
+/// A [`Trainer`] that saves as it goes, measures each epoch, and ends with pictures and tables.
 pub struct Run<B: Backend> {
     folder: Folder,
     notes: Notes,
@@ -158,11 +159,6 @@ impl<B: Backend> Run<B> {
         (&self.summaries.0, self.summaries.1.as_deref())
     }
 
-    /// What the run trains on, and how.
-    pub fn job(&self) -> &Job {
-        &self.notes.job
-    }
-
     /// The trainer, for its model and position.
     pub fn trainer(&self) -> &Trainer<B> {
         &self.trainer
@@ -176,7 +172,7 @@ impl<B: Backend> Run<B> {
     /// Whether every epoch is done, or early stopping has ended the run.
     pub fn is_finished(&self) -> bool {
         let is_stale = |patience| stopping::is_stale(self.history(), patience);
-        self.trainer.is_finished() || self.job().patience.is_some_and(is_stale)
+        self.trainer.is_finished() || self.notes.job.patience.is_some_and(is_stale)
     }
 
     /// Trains to the end, or until `progress`, which is called after every update, breaks. Either way
@@ -212,7 +208,7 @@ impl<B: Backend> Run<B> {
         if let Some(sound) = self.unsaved.take() {
             self.write(sound)?;
         }
-        Err(Error::Diverged { epoch, kept: self.history().last().map(|metrics| metrics.epoch) })
+        Err(Error::Diverged { epoch, kept: self.kept().map(|metrics| metrics.epoch) })
     }
 
     /// Trains to the end, and writes the report.
@@ -222,20 +218,26 @@ impl<B: Backend> Run<B> {
     /// As for [`train`](Self::train).
     pub fn finish(mut self) -> Result<Report> {
         self.train(|_| ControlFlow::Continue(()))?;
-        let (model, kept) = match &self.best {
-            Some(best) => (self.trainer.model_with(best), stopping::best(self.history())),
-            None => (self.trainer.model(), self.history().last()),
+        let model = match &self.best {
+            Some(best) => self.trainer.model_with(best),
+            None => self.trainer.model(),
         };
         let (kept, seed) =
-            (kept.expect("a run is measured when it starts"), self.trainer.config().seed);
+            (self.kept().expect("a run is measured when it starts"), self.trainer.config().seed);
         in_pool::<B, _>(|| {
             report::write(&self.folder, &model, kept, &self.monitor, self.history(), seed)
         })
     }
 
+    /// The metrics of the model that the run keeps.
+    fn kept(&self) -> Option<&Metrics> {
+        if self.best.is_some() { stopping::best(self.history()) } else { self.history().last() }
+    }
+
     fn measure(&mut self) -> Result<()> {
         self.notes.history.push(self.monitor.measure(&mut self.trainer)?);
-        if self.job().patience.is_some() && stopping::best(self.history()) == self.history().last()
+        if self.notes.job.patience.is_some()
+            && stopping::best(self.history()) == self.history().last()
         {
             self.best = Some(self.trainer.inner.stack.clone());
         }

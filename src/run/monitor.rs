@@ -51,6 +51,13 @@ pub struct Fit {
     pub log_likelihood: Option<f64>,
 }
 
+impl Fit {
+    /// The log-likelihood, or else the pseudo-likelihood.
+    pub fn score(&self) -> Option<f64> {
+        self.log_likelihood.or(self.pseudo_likelihood)
+    }
+}
+
 pub struct Monitor {
     pub test_rows: Dataset,
     training_rows: Option<Dataset>,
@@ -58,13 +65,7 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn new(training: &Dataset, test: Option<&Dataset>) -> Self {
-        let some_rows = |data: &Dataset| {
-            let rows = Vec::from_iter(data.counted_rows());
-            let count = rows.len().min(TEST_ROWS);
-            let rows = data
-                .select(&Vec::from_iter((0..count).map(|index| rows[index * rows.len() / count])));
-            Dataset { probabilities: None, ..rows }
-        };
+        let some_rows = |data: &Dataset| Dataset { probabilities: None, ..data.thinned(TEST_ROWS) };
         Self {
             test_rows: some_rows(test.unwrap_or(training)),
             training_rows: test.map(|_| some_rows(training)),

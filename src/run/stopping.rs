@@ -4,11 +4,7 @@ use super::Metrics;
 
 /// The nearest thing to the likelihood that a run measures.
 fn score(metrics: &Metrics) -> f64 {
-    metrics
-        .fit
-        .log_likelihood
-        .or(metrics.fit.pseudo_likelihood)
-        .unwrap_or(-metrics.energy_coefficient)
+    metrics.fit.score().unwrap_or(-metrics.energy_coefficient)
 }
 
 /// The first of the measurements with the best score.

@@ -14,7 +14,7 @@ use crate::unit::Visible;
 /// No state of the base is rarer than about this, so that chains can start in any of them.
 const RAREST: f64 = 1e-3;
 
-pub struct Path<B: Backend> {
+pub struct AnnealingPath<B: Backend> {
     /// The model, less the base.
     upward: Link<B>,
     downward: Link<B>,
@@ -22,7 +22,7 @@ pub struct Path<B: Backend> {
     base: [Side<B>; 2],
 }
 
-impl<B: Backend> Path<B> {
+impl<B: Backend> AnnealingPath<B> {
     /// The path to a sampler's model, which is that of a stack of one at some temperature. It starts from
     /// visible units with these means, and hidden ones with those that the `typical` states give.
     pub fn new(model: &Gibbs<B>, stack: &Stack<B>, means: &[f32], typical: &States<B>) -> Self {

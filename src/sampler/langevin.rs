@@ -25,9 +25,10 @@ impl<B: Backend> Langevin<B> {
     /// The motion for `time` times the mean variance, if the visible units are Gaussian.
     pub fn new(downward: &Link<B>, time: f64) -> Option<Self> {
         let (visible, precision) = (&downward.target, downward.target.kind.precision()?.clone());
-        let decay = precision.clone() * precision.clone().recip().mean_dim(2) * time;
+        let ones = precision.ones_like();
+        let decay = precision.clone() * (ones.clone() / precision.clone()).mean_dim(2) * time;
         let memory = decay.clamp_min(1e-6).neg().exp();
-        let share = (memory.clone() + 1.0).recip();
+        let share = ones / (memory.clone() + 1.0);
         let kind = Kind::Normal(precision * share.clone() / (memory.clone().neg() + 1.0));
         let target = Side { bias: visible.bias.clone() * share.clone(), kind, ..visible.clone() };
         let fresh = Link {

@@ -4,6 +4,7 @@ mod annealing;
 mod chains;
 mod exact;
 mod impute;
+mod jump;
 mod langevin;
 mod options;
 mod sample;
@@ -11,8 +12,9 @@ mod tempering;
 #[cfg(test)]
 mod tests;
 
-pub use annealing::Path;
+pub use annealing::AnnealingPath;
 pub use chains::{Clamp, Gibbs, Pace, gibbs, start_from_belief};
 pub use impute::Imputation;
+pub use jump::{jump, spread};
 pub use options::{ANNEALED_COLUMNS, Sampling, Start};
 pub use tempering::temper;

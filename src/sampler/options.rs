@@ -2,10 +2,11 @@
 
 use burn::prelude::Backend;
 
-use crate::data::{Dataset, listed, parse_level};
+use crate::data::{Dataset, parse_level};
 use crate::error::{DATA_LIMIT, Error, Result, check_size};
 use crate::memory;
 use crate::model::{Enumeration, Rbm};
+use crate::text::listed;
 use crate::unit::Units;
 
 /// The most columns for which annealing is the best start.
@@ -52,7 +53,7 @@ pub enum Start {
     /// As independent units with the data's means, or fair coins if the model has none; for Gaussian units, as noise
     #[value(alias = "noise")]
     Means,
-    /// The same, with the energy turned up from nothing during the first half of the sweeps
+    /// The same, with the energy turned up from nothing during the first half of the sweeps, and then jumps towards any chains of training
     Annealed,
     /// As exact draws, from every state of the smaller layer
     Exact,

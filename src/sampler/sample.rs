@@ -6,7 +6,7 @@ use burn::module::Param;
 use burn::prelude::{Backend, Tensor};
 
 use super::exact::Exact;
-use super::{Clamp, Gibbs, Pace, Path, Sampling, Start, start_from_belief, temper};
+use super::{AnnealingPath, Clamp, Gibbs, Pace, Sampling, Start, jump, start_from_belief, temper};
 use crate::backend::{Gaussian, Side, States, in_pool, ops};
 use crate::data::Dataset;
 use crate::error::{Error, Result};
@@ -15,6 +15,9 @@ use crate::model::Rbm;
 use crate::rng::{Key, Purpose};
 use crate::settings;
 use crate::unit::{Units, Visible};
+
+/// Annealing is followed by a jump for each so many of its steps.
+const STEPS_PER_JUMP: usize = 20;
 
 impl<B: Backend> Rbm<B> {
     /// Starts `count` independent chains and gives their states after `sweeps` sweeps.
@@ -62,7 +65,15 @@ impl<B: Backend> Rbm<B> {
                 Origin::Exact(exact) => (exact.draw(chains, start_key), 0),
                 Origin::Path(path) => {
                     let (start, steps) = (path.start(chains, start_key), pace.sweeps / 2);
-                    (path.climb(start, steps, clamp.as_ref(), key), steps)
+                    let mut states = path.climb(start, steps, clamp.as_ref(), key);
+                    // Distant modes trade weight after annealing has stopped crossing between them.
+                    if let (Some(stopped), None) = (&self.chains, &clamp) {
+                        let (near, key) = (States::Values(stopped.val()), key.of(Purpose::Jump));
+                        for turn in 0..steps / STEPS_PER_JUMP {
+                            states = jump(&upward, states, &near, key.at(turn as u64));
+                        }
+                    }
+                    (states, steps)
                 }
             };
             let (states, left) = (Clamp::apply(clamp.as_ref(), states), pace.sweeps - done);
@@ -137,9 +148,10 @@ impl<B: Backend> Rbm<B> {
     ///
     /// # Errors
     ///
-    /// [`Error::Shape`] unless the rows have a column for each visible unit.
+    /// [`Error::Shape`] unless the rows have the model's columns, and no missing cell.
     pub fn gibbs(&self, rows: &Dataset, sweeps: usize, seed: u64) -> Result<Dataset> {
         let rows = &*self.matched(rows)?;
+        rows.check_complete("chains start from")?;
         let gibbs = Gibbs::new(&self.stack.upward(), sweeps);
         Ok(self.run_chains(
             rows.rows(),
@@ -152,7 +164,7 @@ impl<B: Backend> Rbm<B> {
     ///
     /// # Errors
     ///
-    /// [`Error::Shape`] unless the rows have a column for each hidden unit.
+    /// [`Error::Shape`] unless the rows have a column for each hidden unit, and no missing cell.
     pub fn visible_given(&self, hidden: &Dataset, seed: u64) -> Result<Dataset> {
         if hidden.columns() != self.hidden() {
             return Err(Error::Shape(format!(
@@ -164,17 +176,18 @@ impl<B: Backend> Rbm<B> {
         let (downward, layer) =
             (self.stack.upward().reversed(), Visible::Two(self.units().hidden()));
         hidden.check_units(layer.units())?;
+        hidden.check_complete("a draw needs")?;
         Ok(self.run_chains(hidden.rows(), Key::new(seed).of(Purpose::Visible), |block, key| {
             ops().draw(&downward, &hidden.states(block, 1, &layer, &self.device()), key)
         }))
     }
 
     /// The path to this model from its data's means, or else from those of a short run.
-    pub(super) fn path(&self, gibbs: &Gibbs<B>) -> Path<B> {
+    pub(super) fn path(&self, gibbs: &Gibbs<B>) -> AnnealingPath<B> {
         let key = Key::new(0).of(Purpose::Annealing);
         let typical = gibbs.run(ops().draw_alone(&self.independent(), 128, key), 16, None, key);
         let of_run = || ops().download(typical.to_values(self.units().levels()).mean_dim(1));
-        Path::new(gibbs, &self.stack, &self.data_means().unwrap_or_else(of_run), &typical)
+        AnnealingPath::new(gibbs, &self.stack, &self.data_means().unwrap_or_else(of_run), &typical)
     }
 
     /// Independent units with the data's means or, if the model has none, with no leaning.
@@ -205,6 +218,6 @@ enum Origin<B: Backend> {
     /// States, and the one to go round them from.
     Rows(Matrix, usize),
     Independent(Side<B>),
-    Path(Box<Path<B>>),
+    Path(Box<AnnealingPath<B>>),
     Exact(Box<Exact<B>>),
 }

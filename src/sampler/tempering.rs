@@ -17,7 +17,7 @@ pub fn temper<B: Backend>(
     let count = rungs.len();
     let link = |rung: usize| {
         if rung + 1 < count {
-            let beta = rung as f32 / (count - 1) as f32;
+            let beta = Ladder(count).beta(rung);
             let mut link = upward.tempered(beta);
             // With no energy at all, real numbers would have no distribution, so they tend to standard normal.
             link.source.kind = link.source.kind.map(|precision| precision.clone() + (1.0 - beta));
@@ -31,7 +31,6 @@ pub fn temper<B: Backend>(
         *states = gibbs(link, states.clone(), pace, key.of(Purpose::Rung).at(rung as u64));
     }
 
-    let energies = |(rung, link)| ops().free_energy(link, &rungs[Ladder(count).nearby(rung)]);
-    let energies = links.iter().enumerate().map(energies).collect();
+    let energies = ops().ladder_energies(&links, rungs);
     ops().exchange(rungs, energies, upward.source.levels, key.of(Purpose::Swap))
 }

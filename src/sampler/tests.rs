@@ -2,9 +2,11 @@
 
 use burn::prelude::{Backend, Tensor};
 
-use super::{Imputation, Sampling, Start};
+use super::{Imputation, Sampling, Start, jump};
 use crate::backend::download;
+use crate::data::Dataset;
 use crate::model::{Parameters, Rbm};
+use crate::rng::Key;
 use crate::testing::*;
 use crate::unit::Units;
 
@@ -27,6 +29,31 @@ fn gibbs_keeps_the_distribution_takes_the_right_step_and_converges() {
     for units in UNITS {
         check_gibbs::<Tested>(units);
         check_gibbs::<Untuned>(units);
+    }
+}
+
+fn check_jumps<B: Backend>(units: Units) {
+    let model = strong::<B>(units);
+    let (exact, upward) = (Enumerated::new(&model).distribution(), model.stack.upward());
+    let after = |start: &Dataset, near: Dataset, jumps: u64| {
+        let near = model.stack.states(&near, 0..near.rows());
+        let start = model.stack.states(start, 0..CHAINS);
+        let end = (0..jumps).fold(start, |chains, key| jump(&upward, chains, &near, Key::new(key)));
+        Dataset::from_bits(end.to_bits(units.levels()))
+    };
+    assert_drawn_from(
+        &after(&drawn_from(&exact, CHAINS, 0), rows([1, 6, 15, 8, 6], 4), 20),
+        &exact,
+    );
+    // Jumps are slow to reach a state that no row is near.
+    assert_drawn_from(&after(&rows(vec![5; CHAINS], 4), rows(0..16, 4), 60), &exact);
+}
+
+#[test]
+fn jumps_alone_keep_the_distribution_and_converge() {
+    for units in UNITS {
+        check_jumps::<Tested>(units);
+        check_jumps::<Untuned>(units);
     }
 }
 

@@ -25,7 +25,9 @@ impl CellResult {
     }
 
     fn diagnostics(&self) -> String {
-        let first = &self.repeats[0].diagnostics;
+        let Some(Outcome { diagnostics: first, .. }) = self.repeats.first() else {
+            return String::new();
+        };
         let diverged =
             self.repeats.iter().filter(|outcome| !outcome.evaluation.kl.is_finite()).count();
         if diverged > 0 {

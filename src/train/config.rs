@@ -5,12 +5,13 @@ use serde::{Deserialize, Serialize};
 use crate::data::Dataset;
 use crate::error::{Error, Result, TENSOR_LIMIT, check_layers, check_size};
 use crate::estimator::{Estimator, check_exact};
+use crate::kernel::Groups;
 use crate::model::Enumeration;
 use crate::sampler::{ANNEALED_COLUMNS, Pace};
 use crate::settings;
 use crate::unit::{Units, Visible};
 
-/// How to train. The default is centred PCD with Adam and a falling learning rate, at sizes that suit
+/// How to train. The default is centred [`Estimator::Jpcd`] with Adam and a falling learning rate, at sizes that suit
 /// MNIST. [`Config::for_data`] scales it to other data.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Config {
@@ -108,7 +109,7 @@ fn least_variance() -> f64 {
 impl Default for Config {
     fn default() -> Self {
         Self {
-            estimator: Estimator::Pcd,
+            estimator: Estimator::Jpcd,
             steps: None,
             final_steps: None,
             chains: None,
@@ -201,6 +202,7 @@ impl Config {
             Estimator::Exact => {
                 Enumeration::new(layer, visible, self.hidden).count() as u128 * widest as u128
             }
+            Estimator::Jpcd => (2 * rows * Groups::LIMIT) as u128,
             _ => 0,
         };
         own.max((visible * self.hidden).max(2 * rows * widest) as u128)

@@ -1,6 +1,5 @@
 //! Training: its settings, and the loop that applies them.
 
-mod adam;
 mod batches;
 mod config;
 mod feed;

@@ -26,6 +26,7 @@ impl Preset {
     pub fn config(self) -> Config {
         match self {
             Self::MnistBest => Config {
+                estimator: Estimator::Pcd,
                 steps: Some(10),
                 final_steps: Some(20),
                 weight_decay: 1e-5,

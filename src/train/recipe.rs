@@ -31,7 +31,7 @@ impl Config {
     ///
     /// # Errors
     ///
-    /// [`Error::Key`](crate::Error::Key) for a value of the wrong type.
+    /// [`Error::Setting`](crate::Error::Setting) for a value of the wrong type.
     pub fn for_data_with(data: &Dataset, fixed: &Table) -> Result<Self> {
         Ok(settings::overlaid(&Self::default(), fixed)?.scaled(data, fixed))
     }
@@ -61,7 +61,7 @@ impl Config {
             self.batch_size = rows;
             if is_free("chains")
                 && rows < CHAINS
-                && matches!(self.estimator, Estimator::Pcd | Estimator::Pt)
+                && matches!(self.estimator, Estimator::Pcd | Estimator::Jpcd | Estimator::Pt)
             {
                 self.chains = Some(CHAINS);
             }
@@ -91,7 +91,7 @@ impl Config {
         // keep persistent chains moving.
         if is_free("weight_decay") {
             self.weight_decay = match (by_heart, self.estimator) {
-                (true, Estimator::Pcd) => 5e-4,
+                (true, Estimator::Pcd | Estimator::Jpcd) => 5e-4,
                 (true, _) => 0.0,
                 (false, _) => rounded((1.0 / rows as f64).min(5e-3)),
             };

@@ -1,4 +1,5 @@
-//! A trainer's state, as checkpoints store it. A change here needs a new format version.
+//! A trainer's state, as checkpoints store it. Any change but a new optional field needs a new
+//! format version.
 
 use burn::prelude::{Backend, Tensor};
 use burn::record::Record;
@@ -95,7 +96,7 @@ impl<B: Backend> TrainerRecord<B> {
         };
         let fits = [0, trainer.chains.rungs].contains(&chains.len()) && chains.iter().all(is_whole);
         (fits && self.optimizer.len() == stack.learned().count()).then_some(())?;
-        trainer.descent.load_records(self.optimizer);
+        trainer.descent.load_records(self.optimizer, self.updates);
         (trainer.stack, trainer.updates) = (stack, self.updates);
         (trainer.chains.stopped, trainer.chains.tally) = (chains, self.tally);
         Some(())

@@ -137,7 +137,7 @@ impl<B: Backend> StackTrainer<B> {
             sweeps: self.config.sweeps_at(self.share_done()),
             langevin: self.config.langevin,
         };
-        (positive, Batch { states, pace, key })
+        (positive, Batch { states, pace, update: self.updates, key })
     }
 
     /// The gradient of each learned parameter, by Burn's autodiff of the free-energy difference.

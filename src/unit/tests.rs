@@ -267,6 +267,23 @@ fn every_sampler_reaches_the_distribution_and_keeps_it() {
 
 /// With no weights, small steps of the paper's dynamics have these moments.
 #[test]
+fn jumps_keep_the_distribution() {
+    fn check<B: Backend>(model: Rbm<B>) {
+        let exact = Sampling { start: Some(Start::Exact), sweeps: Some(0), ..Sampling::default() };
+        let draws = |count| model.sample_with(&Sampling { count, ..exact.clone() }).unwrap();
+        let (upward, before) = (model.stack.upward(), draws(CHAINS));
+        let near = model.stack.states(&Truth::new(&model).rows.thinned(3), 0..3);
+        let jump =
+            |chains, key| crate::sampler::jump(&upward, chains, &near, crate::rng::Key::new(key));
+        let ends = (0..4).fold(model.stack.states(&before, 0..CHAINS), jump);
+        let after = Dataset::from_matrix(model.stack.rows(&ends), model.schema().clone());
+        assert!(sets(&before).zip(sets(&after)).filter(|(a, b)| a != b).count() > CHAINS / 10);
+        assert_drawn_from(&rows(sets(&after), 4), &Truth::new(&model).distribution(|_| true));
+    }
+    on_both_paths(check, check);
+}
+
+#[test]
 fn a_langevin_sweep_is_the_limit_of_small_steps() {
     let parameters =
         Parameters::<Tested>::new(Units::Gaussian, Tensor::zeros([2, 1], &Default::default()));

@@ -4,8 +4,8 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use clap::ValueEnum;
+use rbm::{Change, Sampling, energy_coefficient};
 use rbm::{Config, Cpu, Dataset, Estimator, Optimizer, Preset, Rbm, Trainer, Units};
-use rbm::{energy_coefficient, flipped_share};
 
 use crate::workspace::bars;
 
@@ -38,10 +38,41 @@ fn each_optimizer_and_type_of_unit_learns_bars_and_stripes() {
     }
 }
 
+/// Sweeps cannot cross between such clusters, and plain PCD ends hundreds of nats a row below the truth.
+#[test]
+fn the_defaults_give_distant_clusters_their_shares() {
+    let (columns, shares) = (60, [0.5, 0.3, 0.2]);
+    let centre = |cluster: usize, column: usize| (column + cluster).is_multiple_of(3);
+    let noise = Dataset::from_probabilities(vec![0.05; 500 * columns], columns).unwrap();
+    let noise = noise.iter().flatten().enumerate();
+    let cluster = |row: usize| [0, 0, 0, 0, 0, 1, 1, 1, 2, 2][row % 10];
+    let cells = noise.map(|(cell, flips)| centre(cluster(cell / columns), cell % columns) ^ flips);
+    let data = Dataset::new(&Vec::from_iter(cells), columns).unwrap();
+    let config = Config::for_data_with(&data, &rbm::toml::toml! { hidden = 12 }).unwrap();
+    let model =
+        Trainer::<Cpu>::new(config, data.clone(), &Default::default()).unwrap().fit().unwrap();
+
+    let entropy = |shares: &[f64]| -shares.iter().map(|share| share * share.ln()).sum::<f64>();
+    let truth = -entropy(&shares) - columns as f64 * entropy(&[0.05, 0.95]);
+    let found = model.evaluate(&data).unwrap().log_likelihood;
+    assert!(found > truth - 0.3, "{found} against {truth}");
+    let samples = model.sample_with(&Sampling { count: 1000, ..Sampling::default() }).unwrap();
+    for (cluster, share) in shares.into_iter().enumerate() {
+        let is_near =
+            |row: Vec<bool>| (0..columns).filter(|&at| row[at] != centre(cluster, at)).count() < 15;
+        let drawn = samples.iter().map(Vec::from_iter).map(is_near).filter(|&is| is).count();
+        assert!((drawn as f64 / 1000.0 - share).abs() < 0.12, "{drawn} in cluster {cluster}");
+    }
+}
+
+fn flipped_share(before: &Dataset, after: &Dataset) -> f64 {
+    Change::new(before, after).unwrap().flipped.unwrap()
+}
+
 fn mnist_metrics(model: &Rbm<Cpu>) -> [f64; 2] {
     let test = Dataset::load("mnist-test").unwrap().thinned(2000);
     [
-        flipped_share(&test, &model.gibbs(&test, 1, 1).unwrap()).unwrap(),
+        flipped_share(&test, &model.gibbs(&test, 1, 1).unwrap()),
         energy_coefficient(&test, &model.sample(2000, 0, 1).unwrap()).unwrap(),
     ]
 }
@@ -66,7 +97,7 @@ fn the_pretrained_model_meets_the_papers_results() {
     assert!(flipped <= 0.045 && coefficient <= 0.004, "{flipped}, {coefficient}");
     let [first, last] = [0, 32].map(|sweeps| {
         let samples = model.sample(500, sweeps, 1).unwrap();
-        2.0 * flipped_share(&samples, &model.gibbs(&samples, 1, 2).unwrap()).unwrap().sqrt()
+        2.0 * flipped_share(&samples, &model.gibbs(&samples, 1, 2).unwrap()).sqrt()
     });
     assert!((first - 0.35).abs() < 0.04 && last <= 0.20, "{first}, {last}");
 }
@@ -81,7 +112,7 @@ fn degenerate_data_trains_to_a_model_that_samples_it() {
         let data = Dataset::new(&row.repeat(copies), 3).unwrap();
         let model = Trainer::<Cpu>::new(config, data, &Default::default()).unwrap().fit().unwrap();
         let expected = Dataset::new(&row.repeat(200), 3).unwrap();
-        assert!(flipped_share(&expected, &model.sample(200, 5, 0).unwrap()).unwrap() < 0.02);
+        assert!(flipped_share(&expected, &model.sample(200, 5, 0).unwrap()) < 0.02);
     }
 }
 

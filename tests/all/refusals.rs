@@ -52,6 +52,21 @@ fn a_new_run_replaces_an_old_one_only_when_asked() {
 }
 
 #[test]
+fn no_command_writes_over_its_input() {
+    let workspace = Workspace::new();
+    workspace.run("data bars.idx --out rows.csv");
+    workspace.run("train rows.csv --hidden 4 --epochs 1 --out run");
+    workspace.write("saved", workspace.read("rows.csv"));
+    for command in ["eval run", "data rows.csv", "impute run --data bars.idx --mask rows.csv"] {
+        workspace.refuses(&format!("{command} --out ./rows.csv"), "is an input");
+    }
+    for command in ["eval", "impute", "sample", "transform"] {
+        workspace.refuses(&format!("{command} run --data rows.csv --out rows.csv"), "is an input");
+    }
+    workspace.assert_same("saved", "rows.csv");
+}
+
+#[test]
 fn a_resume_names_what_differs() {
     let workspace = with_a_run();
     let mut other = workspace.read("bars.idx");

@@ -146,3 +146,42 @@ fn an_l1_penalty_shrinks_weights_and_centring_follows_the_hidden_means() {
     assert!((means.clone() - free.parameters().hidden_offset).abs().max().into_scalar() < 0.01);
     assert!((means - 0.5).abs().max().into_scalar() > 0.03);
 }
+
+/// Independent columns have nothing to learn, and a run of the usual length fits their noise.
+#[test]
+fn the_defaults_stop_before_they_learn_noise() {
+    let workspace = Workspace::new();
+    let noise = Dataset::from_probabilities(vec![0.3; 700 * 100], 100).unwrap();
+    let lines = Vec::from_iter(
+        noise
+            .iter()
+            .map(|row| Vec::from_iter(row.map(|on| if on { "1" } else { "0" })).join(",") + "\n"),
+    );
+    workspace.write("noise.csv", lines[..400].concat());
+    workspace.write("fresh.csv", lines[400..].concat());
+    let [_, messages] = workspace.run("train noise.csv --out run");
+    assert!(messages.contains("cut short"), "{messages}");
+    let found = workspace.evaluation("run --data fresh.csv --steps 100 --samples 0");
+    let truth = 100.0 * (0.3 * 0.3f64.ln() + 0.7 * 0.7f64.ln());
+    assert!(found["log_likelihood"].as_f64().unwrap() > truth - 1.5, "{found} against {truth}");
+}
+
+#[test]
+fn an_adapted_job_keeps_the_seed_that_chose_its_held_out_rows() {
+    let mut job = rbm::Job::new("bs4", Config { seed: 7, ..Config::default() });
+    job.validation = Some(0.3);
+    let held_out = job.load_and_adapt(&Default::default()).unwrap().test.unwrap().data;
+    assert_eq!(job.load().unwrap().test.unwrap().data, held_out);
+}
+
+#[test]
+fn missing_cells_and_rows_of_no_weight_are_not_taken_for_data() {
+    let data = Dataset::new(&[true, false, false, true], 2).unwrap();
+    let model = fit(data.clone(), Config { hidden: 2, epochs: 1, ..Config::default() });
+    let gappy = data.clone().with_missing(&[true, false, false, false]).unwrap();
+    assert!(model.gibbs(&gappy, 1, 0).is_err() && model.visible_given(&gappy, 0).is_err());
+    assert!(rbm::energy_coefficient(&data, &gappy).is_err());
+    let weighted = data.with_weights(vec![0.0, 1.0]).unwrap();
+    assert_eq!(Vec::from_iter(weighted.thinned(1).iter().flatten()), [false, true]);
+    assert_eq!(model.transform(&weighted).unwrap().mean_of(&[5.0, 3.0]), 3.0);
+}

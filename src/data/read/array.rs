@@ -9,9 +9,9 @@ use zip::ZipArchive;
 
 use super::input::Input;
 use super::source::{Head, Row, Source, Visitor};
-use crate::data::listed;
 use crate::error::{DATA_LIMIT, Result, check_size, check_width};
 use crate::kernel::spans;
+use crate::text::listed;
 
 /// The values decoded at once.
 const BLOCK: usize = 1 << 20;

@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use super::source::Head;
 use super::{Reading, Template};
+use crate::data::Schema;
 use crate::data::finder::Finder;
-use crate::data::{Schema, counted, listed};
+use crate::text::{counted, listed};
 
 pub struct Choice {
     pub columns: Vec<usize>,

@@ -3,9 +3,9 @@
 use super::input::Input;
 use super::lines::Lines;
 use super::source::{Head, Row, Source, Visitor};
-use crate::data::counted;
 use crate::error::{Result, check_width};
 use crate::memory;
+use crate::text::counted;
 use crate::unit::Categories;
 
 /// The lines among which the first name must come.

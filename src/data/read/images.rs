@@ -8,9 +8,9 @@ use png::{BitDepth, Transformations};
 use walkdir::WalkDir;
 
 use super::source::{Head, Row, Source, Visitor};
-use crate::data::counted;
 use crate::error::{DATA_LIMIT, Error, Result, check_size, check_width};
 use crate::file;
+use crate::text::counted;
 
 pub struct Images {
     folder: PathBuf,

@@ -24,9 +24,10 @@ pub use options::Reading;
 use source::{Row, Source};
 pub(crate) use text::parse_level;
 
-use super::{Dataset, Schema, builtin, counted};
+use super::{Dataset, Schema, builtin};
 use crate::error::{Error, Result};
 use crate::settings;
+use crate::text::counted;
 use crate::unit::Units;
 
 /// Data, with a line for the user about it.
@@ -128,6 +129,9 @@ impl Reading {
             [b'P', b'K', 3 | 5, 4 | 6, ..] => Box::new(array::Array::npz(input, member)?),
             [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Box::new(array::Array::npy(input)?),
             [0, 0, 0x08..=0x0E, ..] => Box::new(array::Array::idx(input)?),
+            [0x89, b'P', b'N', b'G', ..] if path == Path::new(input::STANDARD) => {
+                return Err(input.refuse("it is a PNG image, which has to be given by its name"));
+            }
             [0x89, b'P', b'N', b'G', ..] => {
                 Box::new(images::Images::new(&path, vec![path.clone()])?)
             }

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use super::columns::Choice;
 use super::source::{Row, Source};
-use crate::data::{Dataset, Labels, counted};
+use crate::data::{Dataset, Labels};
 use crate::error::{DATA_LIMIT, Error, Result, check_size};
 use crate::memory;
+use crate::text::counted;
 
 pub struct Table<'a> {
     pub path: &'a Path,

@@ -9,6 +9,7 @@ use crate::data::{Coding, Dataset, Schema};
 use crate::error::Result;
 use crate::kernel::BitMatrix;
 use crate::settings;
+use crate::text::counted;
 
 /// Different values that show a table to hold probabilities, and not a few slips or a third state.
 const VARIETY: usize = 10;
@@ -93,6 +94,18 @@ impl Survey {
         (low >= -1.0 && high <= 1.0).then_some([if low < 0.0 { -1.0 } else { 0.0 }, 1.0])
     }
 
+    /// The number of cells that stretch the range, if they are so few that `halved`, the data cut at the
+    /// middle of it, has lost what the rest hold.
+    fn strays(&self, halved: &Dataset) -> Option<usize> {
+        let [minus, zero, plus, missing] = self.counts;
+        let (cells, on) = (self.rows * halved.columns() - missing, halved.matrix.bits()?.count());
+        // A dark mark on a light page is no stray, but a code such as −99 is.
+        let few = if self.range[0] < -1.0 { on.min(cells - on) } else { on };
+        let levels = [minus, zero, plus].iter().filter(|&&count| count > 0).count();
+        let rarity = if few + minus + zero + plus == cells { 10 } else { 100 };
+        (levels + self.others.len() > 2 && rarity * few < cells - zero).then_some(few)
+    }
+
     /// The cell to blame when the values are not two.
     fn odd_cell(&self) -> Option<(Place, f32)> {
         self.firsts[2].or(self.firsts[usize::from(self.counts[1] < self.counts[0])])
@@ -129,7 +142,7 @@ impl Table<'_> {
                 measured.transpose()?.filter(|found| measurements::leave_no_doubt(&found.0));
             return measured.ok_or_else(|| self.refuse(self.choices(&survey, model.is_none())));
         };
-        let [low, high] = survey.range;
+        let ([low, high], is_middle) = (survey.range, threshold.is_none());
         let (coding, remark) = match meaning {
             Meaning::Two(coding) => {
                 let coding = head.words.filter(|_| coding == Coding::ZeroOne).unwrap_or(coding);
@@ -139,6 +152,13 @@ impl Table<'_> {
                 if threshold != guess {
                     drop(data);
                     data = self.pack(threshold)?.0;
+                }
+                if let Some(few) = survey.strays(&data).filter(|_| is_middle) {
+                    return Err(self.refuse(format!(
+                        "the middle of its range would set only {} apart from the rest; {}",
+                        counted(few, "cell"),
+                        self.choices(&survey, model.is_none())
+                    )));
                 }
                 (None, format!("values from {low} to {high}, on above {threshold}"))
             }

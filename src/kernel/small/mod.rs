@@ -10,8 +10,8 @@ use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use ndarray::{Array3, ArrayView3};
 
-use super::draw::Band;
-use super::random::Uniforms;
+use super::draw::{Given, draw_rows};
+use super::random::{BURST, Uniforms};
 use super::tile::{LANES, ROW_STEP, WIDTH};
 use super::{Isa, Levels};
 use crate::rng::Key;
@@ -103,22 +103,22 @@ fn draw<S: Simd, const N: usize>(
     let (repeats, _, targets) = models.weight.dim();
     let rows = states.len() / repeats;
     let mut odds = Odds::<S, N>::new(simd, models, -models.target.span());
-    let (mut band, mut drawn) = (Band::new(rows, targets), vec![0; states.len()]);
+    let mut values = vec![0.0; rows.min(ROW_STEP) * targets + BURST * LANES];
+    let mut drawn = vec![0; states.len()];
     for (repeat, (states, drawn)) in states.chunks(rows).zip(drawn.chunks_mut(rows)).enumerate() {
         odds.load(repeat, rows);
         let uniforms = Uniforms { key: key.skip_repeats(repeat), band: 0 };
         for (block, (states, drawn)) in
             states.chunks(ROW_STEP).zip(drawn.chunks_mut(ROW_STEP)).enumerate()
         {
+            // Each row's padding spills into the next, which then overwrites it.
             for (row, &state) in states.iter().enumerate() {
                 for (vector, odds) in odds.look_up(state).0.into_iter().enumerate() {
-                    band.put(row, vector, odds);
+                    odds.store_slice(&mut values[row * targets + vector * LANES..][..LANES]);
                 }
             }
-            if !odds.holds_factors {
-                band.exponentiate(simd, states.len());
-            }
-            band.draw(simd, uniforms, block * ROW_STEP, drawn);
+            let given = if odds.holds_factors { Given::Odds } else { Given::Logarithms(1.0) };
+            draw_rows(simd, (given, &values), uniforms, [block * ROW_STEP, targets], drawn);
         }
     }
     drawn

@@ -9,7 +9,8 @@ use ndarray::ArrayView3;
 use super::SmallModels;
 use super::row::{GROUP, PATTERNS, Row, Table, padded};
 use crate::kernel::math::{self, RANGE};
-use crate::kernel::tile::{WIDTH, turn};
+use crate::kernel::reading::shuffle;
+use crate::kernel::tile::WIDTH;
 
 /// e^(scale × field) for one repeat at a time.
 pub struct Odds<'a, 'b, S: Simd, const N: usize> {
@@ -163,7 +164,7 @@ fn row_major<S: Simd>(simd: S, stack: ArrayView3<f32>) -> Vec<f32> {
                 let to = &mut values[row * columns + column..][..3 * columns + 4];
                 let load =
                     |line: usize| f32x4::from_slice(simd, &from[line * rows..line * rows + 4]);
-                let square = turn([load(0), load(1), load(2), load(3)]);
+                let square = shuffle(shuffle([load(0), load(1), load(2), load(3)]));
                 for (line, values) in square.iter().enumerate() {
                     values.store_slice(&mut to[line * columns..line * columns + 4]);
                 }

@@ -269,6 +269,25 @@ fn a_stray_value_in_a_table_is_named_also_for_a_model_of_images() {
 }
 
 #[test]
+fn a_stray_value_does_not_move_the_threshold_of_images() {
+    let read = |row: &str, last: &str| {
+        let text = format!("{row}\n").repeat(200) + last;
+        read_with(&text, &options(toml::toml! { image_shape = [2, 2] }), None)
+    };
+    for (row, last, cause) in [
+        ("0,1,1,0", "1,0,255,0", "row 201, column 3 holds 255"),
+        ("-1,1,1,-1", "1,-99,1,1", "row 201, column 2 holds -99"),
+        ("0,255,255,0", "65535,0,0,0", "only 1 cell apart"),
+    ] {
+        assert_refused(read(row, last), cause);
+    }
+    for (row, last, on) in [("0,0,0,0", "0,255,90,0", 1), ("255,255,255,255", "0,200,90,255", 802)]
+    {
+        assert_eq!(read(row, last).unwrap().data.bits().count(), on);
+    }
+}
+
+#[test]
 fn what_a_masked_cell_held_changes_nothing() {
     let mut mask = tempfile::NamedTempFile::new().unwrap();
     mask.write_all(b"0,1,0\n").unwrap();

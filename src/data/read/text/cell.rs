@@ -1,6 +1,7 @@
 //! What one cell of a table holds.
 
-use crate::data::{Coding, is_formula};
+use crate::data::Coding;
+use crate::text::is_formula;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cell {

@@ -16,8 +16,8 @@ use records::{Record, Records};
 use super::input::Input;
 use super::source::{Head, Row, Source, Visitor};
 use super::{Reading, Template};
-use crate::data::counted;
 use crate::error::{Result, check_width};
+use crate::text::counted;
 use crate::unit::Units;
 
 /// Where several fit equally, the first wins. So commas between semicolons are decimal commas.

@@ -13,7 +13,7 @@ const EVEN: f64 = 0.2;
 const RUN: usize = 100;
 
 /// The steps in each of some equal stages of β, from 0 to 1.
-pub struct Ladder(Vec<usize>);
+pub struct Temperatures(Vec<usize>);
 
 /// The β that a step leaves and the one that it reaches, with its draws.
 pub type Step = ([f32; 2], Key);
@@ -27,7 +27,7 @@ impl Gains {
     }
 }
 
-impl Ladder {
+impl Temperatures {
     /// At least this many steps, evenly spaced.
     pub fn even(steps: usize) -> Self {
         Self(vec![steps.div_ceil(STAGES); STAGES])

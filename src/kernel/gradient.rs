@@ -1,0 +1,134 @@
+//! The gradient of a weighted sum of free energies.
+
+use fearless_simd::{dispatch, prelude::*};
+use fearless_simd_macros::simd;
+use ndarray::{Array1, Array2, Axis, aview1, azip};
+
+use super::activation::marginalise;
+use super::lookup::Lookups;
+use super::product::{Left, Right, add_row};
+use super::tile::{self, Region, Strip, Tile, WIDTH};
+use super::{Isa, Matrix, Projection};
+
+/// Up to this many rows, their slopes are added straight into the gradient.
+const FEW_ROWS: usize = 4;
+
+/// The sum's slope in each field of 64 target units.
+struct Slopes {
+    /// Times the source units' span, so that a bit that is set adds them as they are.
+    tiles: Vec<Tile>,
+    /// Their sum over the rows, without the span.
+    total: Strip,
+}
+
+impl Projection<'_> {
+    /// The sum of the rows' free energies with `weights`, where the target units are two-valued. Then its
+    /// gradients with respect to the weight and, as rows, the two biases and any precisions of the source units.
+    pub fn weighted_free_energy(
+        &self,
+        [bias, offset]: [&[f32]; 2],
+        states: &Matrix,
+        weights: &[f32],
+    ) -> Vec<Array2<f32>> {
+        let (terms, slopes) = self.slopes(offset, states, weights);
+        let (isa, shift, span) = (self.isa, self.shift(states), self.levels_of(states).span());
+        let (by_unit, totals, squares) = match states {
+            Matrix::Bits(bits) => {
+                let turned = bits.transpose(isa);
+                (Left::Bits(Lookups::new(isa, &turned)), turned.dot(isa, weights).into(), None)
+            }
+            Matrix::Reals(values) => {
+                let [mut totals, mut squares] = [(); 2].map(|()| Array1::zeros(values.ncols()));
+                for (row, weight) in values.outer_iter().zip(weights) {
+                    azip!((total in &mut totals, square in &mut squares, v in row) {
+                        *total += weight * v;
+                        *square += weight * v * v / 2.0;
+                    });
+                }
+                (Left::Reals(values.t()), totals, self.source_precision.map(|_| squares))
+            }
+        };
+        let total = weights.iter().copied().map(f64::from).sum::<f64>() as f32;
+        let source_bias = totals * -span - &aview1(&shift) * total;
+        let targets = self.weight.ncols();
+        let weight = weight_gradient(isa, &by_unit, &shift, &slopes, targets);
+        let target_bias = slopes.iter().flat_map(|band| band.total.0).take(targets).collect();
+
+        // The source layer's own energy is linear in its parameters, so their gradients give it.
+        let own = (source_bias.iter().zip(bias))
+            .chain(squares.iter().flatten().zip(self.source_precision.unwrap_or_default()))
+            .map(|(&slope, &parameter)| f64::from(slope) * f64::from(parameter));
+        let others = terms.iter().zip(weights).map(|(term, &weight)| term * f64::from(weight));
+        let sum = own.chain(others).sum::<f64>();
+        let rows = [source_bias, target_bias].into_iter().chain(squares);
+        let rows = rows.map(|row| row.insert_axis(Axis(0)));
+        [ndarray::array![[sum as f32]], weight].into_iter().chain(rows).collect()
+    }
+
+    /// The target layer's part of each row's free energy, and the slopes.
+    fn slopes(&self, offsets: &[f32], states: &Matrix, weights: &[f32]) -> (Vec<f64>, Vec<Slopes>) {
+        let (mut terms, span) = (vec![0.0; weights.len()], self.levels_of(states).span());
+        let scaled = Vec::from_iter(weights.iter().map(|weight| weight * span));
+        let to_slopes = |tile: &mut Tile| {
+            let Region { rows, columns } = tile.region.clone();
+            dispatch!(self.isa, simd => marginalise(simd, self.target, &offsets[columns], Some(&scaled[rows]), tile))
+        };
+        let with_sums = |mut tile: Tile| {
+            tile.strips.resize(tile.strips.len().next_multiple_of(WIDTH), Strip::ZERO);
+            (dispatch!(self.isa, simd => block_sums(simd, &tile.strips)), tile)
+        };
+        let mut bands = Vec::new();
+        for (sums, tile) in self.add_by_tile(states, &mut terms, to_slopes, with_sums) {
+            let band = tile.region.columns.start / WIDTH;
+            bands.resize_with(band + 1, || Slopes { tiles: Vec::new(), total: Strip::ZERO });
+            dispatch!(self.isa, simd => for sum in &sums {
+                bands[band].total.add_scaled(simd, span.recip(), sum);
+            });
+            bands[band].tiles.push(tile);
+        }
+        (terms, bands)
+    }
+}
+
+/// The product of the states, given `by_unit` and each unit's `shift`, with the slopes.
+fn weight_gradient(
+    isa: Isa,
+    by_unit: &Left,
+    shift: &[f32],
+    slopes: &[Slopes],
+    targets: usize,
+) -> Array2<f32> {
+    let (shape, rows) = ([shift.len(), targets], by_unit.depth());
+    let band = |region: &Region| &slopes[region.columns.start / WIDTH];
+    let all_off = |band: &Slopes, unit: usize| Strip(band.total.0.map(|total| total * shift[unit]));
+    match by_unit {
+        Left::Bits(bits) if rows <= FEW_ROWS => tile::assemble_strips(isa, shape, rows, |region| {
+            let (band, first) = (band(&region), region.rows.start);
+            #[inline(always)]
+            move |unit| {
+                let (mut sum, word) = (all_off(band, first + unit), bits.first_word(first + unit));
+                for (row, slopes) in band.tiles[0].strips[..rows].iter().enumerate() {
+                    let on = (word >> row & 1) as f32;
+                    sum.0.iter_mut().zip(&slopes.0).for_each(|(sum, slope)| *sum += on * slope);
+                }
+                sum
+            }
+        }),
+        _ => tile::assemble(isa, shape, rows, |region| {
+            let band = band(&region);
+            let mut tile = dispatch!(isa, _ => Tile::filled(region, |unit| all_off(band, unit)));
+            by_unit.multiply(isa, &[], Right::Tiles(&band.tiles), &mut tile);
+            tile
+        }),
+    }
+}
+
+/// The sum of each block of strips. A whole tile's would depend on its height, and so on the threads.
+#[simd]
+fn block_sums<S: Simd>(simd: S, strips: &[Strip]) -> Vec<Strip> {
+    let mut sums = vec![Strip::ZERO; strips.len() / WIDTH];
+    for (sum, block) in sums.iter_mut().zip(strips.as_chunks().0) {
+        add_row(simd, &[1.0; WIDTH], block, sum);
+    }
+    sums
+}
