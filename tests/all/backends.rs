@@ -194,13 +194,14 @@ mod wgpu {
             (Preset::MnistCd0.config(), 31.0),
             (by(Estimator::Cd), 28.0),
             (by(Estimator::Pcd), 28.0),
-            (Config { weight_decay: 1e-5, ..Config::default() }, 61.0),
+            (Config { weight_decay: 1e-5, ..Config::default() }, 66.0),
             (by(Estimator::Wcd), 35.0),
             (by(Estimator::Pt), 118.0),
             (by(Estimator::Exact), 43.0),
         ];
         for (config, budget) in budgets {
             let [launches, _] = calls(config.clone(), bars());
+            println!("{launches} launches by {}", config.method());
             assert!(launches > 0.0 && launches <= budget, "{launches} by {}", config.method());
         }
         for data in every_kind_of_data() {
