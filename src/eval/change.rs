@@ -21,7 +21,7 @@ impl Change {
     ///
     /// # Errors
     ///
-    /// [`Error::Shape`] unless the two have the same shape and kind of cells.
+    /// [`Error::Shape`](crate::Error::Shape) unless the two have the same shape and kind of cells.
     pub fn new(before: &Dataset, after: &Dataset) -> Result<Self> {
         Ok(Self::mean(&Self::by_row(before, after)?, before))
     }
