@@ -5,7 +5,7 @@ use burn::prelude::Backend;
 use super::monitor::Monitor;
 use super::{Job, JobData};
 use crate::backend::in_pool;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::train::Trainer;
 use crate::unit::Units;
 
@@ -49,7 +49,12 @@ impl Job {
                     trainer.update()?;
                 }
                 monitor.measure(&mut trainer)
-            })?;
+            });
+            // The run itself reports that, and keeps its last sound model.
+            if let Err(Error::Diverged { .. }) = metrics {
+                return Ok(false);
+            }
+            let metrics = metrics?;
             let own = metrics.training.and_then(|fit| fit.score());
             scores.extend(metrics.fit.score().zip(own).map(|(held, own)| (epoch, held, own)));
         }

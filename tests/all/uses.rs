@@ -185,3 +185,11 @@ fn missing_cells_and_rows_of_no_weight_are_not_taken_for_data() {
     assert_eq!(Vec::from_iter(weighted.thinned(1).iter().flatten()), [false, true]);
     assert_eq!(model.transform(&weighted).unwrap().mean_of(&[5.0, 3.0]), 3.0);
 }
+
+#[test]
+fn a_trial_that_diverges_leaves_the_run_to_keep_a_model() {
+    let workspace = Workspace::new();
+    let flags = "--optimizer sgd --momentum 0 --lr 1000 --weight-decay 1";
+    workspace.refuses(&format!("train ls6 {flags} --out run"), "diverged");
+    assert!(workspace.weights("run").iter().all(|weight| weight.is_finite()));
+}
