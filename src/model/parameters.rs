@@ -67,7 +67,7 @@ impl<B: Backend> Parameters<B> {
     ///
     /// # Panics
     ///
-    /// If the tensors' shapes do not fit each other, as they always do in those of a model.
+    /// If the tensors' shapes do not fit each other. Those of a model always fit.
     pub fn folded(self) -> Self {
         let through = |offset: &Tensor<B, 1>, weight: Tensor<B, 2>| {
             (offset.clone().unsqueeze_dim::<2>(1) * weight).sum_dim(0).squeeze_dim(0)

@@ -28,7 +28,6 @@ pub struct Descent<B: Backend>(Vec<Group<B>>);
 struct Group<B: Backend> {
     rule: Rule<B>,
     shapes: Vec<[usize; 3]>,
-    steps: usize,
     /// Those of each piece, or none before the first step.
     moments: Vec<Moments<B>>,
 }
@@ -120,22 +119,22 @@ impl<B: Backend> Descent<B> {
         let group = |(shapes, decays): (&[_], _)| Group {
             rule: Rule::new(config, decays),
             shapes: shapes.to_vec(),
-            steps: 0,
             moments: Vec::new(),
         };
         let groups = [(decaying, true), (others, false)].into_iter();
         Self(groups.filter(|(shapes, _)| !shapes.is_empty()).map(group).collect())
     }
 
-    /// Moves each parameter against its gradient.
+    /// Moves each parameter against its gradient, after this many earlier steps.
     pub fn step(
         &mut self,
         rate: f64,
+        steps: usize,
         mut pairs: impl Iterator<Item = (Tensor<B, 3>, Tensor<B, 3>)>,
     ) -> Vec<Tensor<B, 3>> {
         let mut moved = Vec::new();
-        for Group { rule, shapes, steps, moments } in &mut self.0 {
-            let step = |pair, moments: &mut _| rule.step(rate, *steps, pair, moments);
+        for Group { rule, shapes, moments } in &mut self.0 {
+            let step = |pair, moments: &mut _| rule.step(rate, steps, pair, moments);
             let (own, values) = (pairs.by_ref().take(shapes.len()), shapes[0].iter().product());
             if matches!(rule, Rule::Sgd(None, None, _)) && WHOLE >= values {
                 moved.extend(own.map(|pair| step(pair.into(), &mut Moments::default())));
@@ -143,28 +142,26 @@ impl<B: Backend> Descent<B> {
                 let (parameters, gradients) = own.unzip();
                 moved.extend(ops().descend(parameters, gradients, moments, &step));
             }
-            *steps += 1;
         }
         moved
     }
 
-    /// One for each whole parameter, which any backend can take up.
-    pub fn to_records(&self) -> Vec<DescentRecord<B>> {
+    /// One for each whole parameter, after this many steps, which any backend can take up.
+    pub fn to_records(&self, steps: usize) -> Vec<DescentRecord<B>> {
         let mut records = Vec::new();
-        for Group { rule, shapes, steps, moments } in &self.0 {
+        for Group { rule, shapes, moments } in &self.0 {
             let mut whole = regrouped(moments, |pieces| ops().join(pieces, shapes));
             whole.resize(shapes.len(), Moments::default());
-            records.extend(whole.into_iter().map(|moments| rule.record(*steps, moments)));
+            records.extend(whole.into_iter().map(|moments| rule.record(steps, moments)));
         }
         records
     }
 
-    /// Takes up the records of this many steps.
-    pub fn load_records(&mut self, records: Vec<DescentRecord<B>>, steps: usize) {
+    pub fn load_records(&mut self, records: Vec<DescentRecord<B>>) {
         let mut whole = records.into_iter().map(DescentRecord::into_moments);
         for group in &mut self.0 {
             let own = Vec::from_iter(whole.by_ref().take(group.shapes.len()));
-            (group.steps, group.moments) = (steps, regrouped(&own, |whole| ops().split(whole)));
+            group.moments = regrouped(&own, |whole| ops().split(whole));
         }
     }
 }
@@ -201,11 +198,11 @@ mod tests {
             let mut wholes = tensors(0).map(|whole| (whole, Moments::default()));
             for steps in 0..3 {
                 let gradients = tensors(1 + steps as u64);
-                ours = descent.step(0.1, ours.into_iter().zip(gradients.clone()));
+                ours = descent.step(0.1, steps, ours.into_iter().zip(gradients.clone()));
                 for ((whole, moments), gradient) in wholes.iter_mut().zip(gradients) {
                     *whole = rule.step(0.1, steps, [whole.clone(), gradient], moments);
                 }
-                descent.load_records(descent.to_records(), steps + 1);
+                descent.load_records(descent.to_records(steps + 1));
             }
             assert!(ours.into_iter().map(download).eq(wholes.map(|whole| download(whole.0))));
         }
@@ -216,7 +213,7 @@ mod tests {
         let zero = Tensor::<Tested, 3>::zeros([1, 1, 1], &Default::default());
         let mut descent = Descent::new(&config, std::slice::from_ref(&zero));
         let pair = |gradient| [(zero.clone(), zero.full_like(gradient))].into_iter();
-        gradients.map(|gradient| -download(descent.step(1.0, pair(gradient)).remove(0))[0])
+        [0, 1].map(|steps| -download(descent.step(1.0, steps, pair(gradients[steps])).remove(0))[0])
     }
 
     #[test]

@@ -75,7 +75,7 @@ impl<B: Backend> TrainerRecord<B> {
             covariance_root: trainer.covariance_root.clone(),
             chains: chains.stopped.iter().map(|states| states.to_values(levels)).collect(),
             tally: chains.tally.clone(),
-            optimizer: trainer.descent.to_records(),
+            optimizer: trainer.descent.to_records(trainer.updates),
         }
     }
 
@@ -96,7 +96,7 @@ impl<B: Backend> TrainerRecord<B> {
         };
         let fits = [0, trainer.chains.rungs].contains(&chains.len()) && chains.iter().all(is_whole);
         (fits && self.optimizer.len() == stack.learned().count()).then_some(())?;
-        trainer.descent.load_records(self.optimizer, self.updates);
+        trainer.descent.load_records(self.optimizer);
         (trainer.stack, trainer.updates) = (stack, self.updates);
         (trainer.chains.stopped, trainer.chains.tally) = (chains, self.tally);
         Some(())

@@ -122,7 +122,11 @@ impl<B: Backend> StackTrainer<B> {
         let (parameters, stand_in) =
             (Vec::from_iter(self.stack.learned().map(Param::val)), &self.data_mean);
         self.stack.set_learned(std::iter::repeat(stand_in).cloned());
-        self.stack.set_learned(self.descent.step(rate, parameters.into_iter().zip(gradients)));
+        self.stack.set_learned(self.descent.step(
+            rate,
+            self.updates,
+            parameters.into_iter().zip(gradients),
+        ));
         // A value that many rows share would otherwise draw its variance down without end.
         if let Some(logs) = &mut self.stack.log_variance {
             *logs = logs.clone().map(|logs| logs.clamp_min(self.config.min_variance.ln()));

@@ -265,7 +265,6 @@ fn every_sampler_reaches_the_distribution_and_keeps_it() {
     on_both_paths(check, check);
 }
 
-/// With no weights, small steps of the paper's dynamics have these moments.
 #[test]
 fn jumps_keep_the_distribution() {
     fn check<B: Backend>(model: Rbm<B>) {
@@ -283,6 +282,7 @@ fn jumps_keep_the_distribution() {
     on_both_paths(check, check);
 }
 
+/// With no weights, small steps of the paper's dynamics have these moments.
 #[test]
 fn a_langevin_sweep_is_the_limit_of_small_steps() {
     let parameters =

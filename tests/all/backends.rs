@@ -194,6 +194,7 @@ mod wgpu {
             (Preset::MnistCd0.config(), 31.0),
             (by(Estimator::Cd), 28.0),
             (by(Estimator::Pcd), 28.0),
+            (Config { weight_decay: 1e-5, steps: None, ..by(Estimator::Pcd) }, 61.0),
             (Config { weight_decay: 1e-5, ..Config::default() }, 66.0),
             (by(Estimator::Wcd), 35.0),
             (by(Estimator::Pt), 118.0),

@@ -38,7 +38,7 @@ fn each_optimizer_and_type_of_unit_learns_bars_and_stripes() {
     }
 }
 
-/// Sweeps cannot cross between such clusters, and plain PCD ends hundreds of nats a row below the truth.
+/// Sweeps cannot cross between such clusters.
 #[test]
 fn the_defaults_give_distant_clusters_their_shares() {
     let (columns, shares) = (60, [0.5, 0.3, 0.2]);
