@@ -68,6 +68,12 @@ impl<B: Backend, O: Fused<B>> Ops<Autodiff<B>> for Tracking<O> {
         self.0.bits(&states.inner(), levels)
     }
 
+    fn scale_rows(&self, matrix: Values<B>, factors: Values<B>) -> Values<B> {
+        let state = [&matrix, &factors].map(|tensor| tensor.clone().inner());
+        let scaled = self.0.scale_rows(state[0].clone(), state[1].clone());
+        record(ScaledRows, [&matrix, &factors], scaled, state)
+    }
+
     fn means(&self, link: &Link<Autodiff<B>>, states: &States<Autodiff<B>>) -> Values<B> {
         Plain.means(link, states)
     }
@@ -146,9 +152,19 @@ fn node<B: Backend, const N: usize>(
     parents: [&Values<B>; N],
     mut results: Vec<Tensor<B, 3>>,
 ) -> Values<B> {
-    let (parents, out) = (parents.map(|tensor| primitive(tensor.clone()).node), results.remove(0));
-    wrap(match FreeEnergy.prepare::<NoCheckpointing>(parents).compute_bound().stateful() {
-        OpsKind::Tracked(step) => step.finish(results, primitive(out)),
+    record(FreeEnergy, parents, results.remove(0), results)
+}
+
+/// Puts `out` in the graph, with the `state` that its backward pass needs.
+fn record<B: Backend, K: Backward<B, N>, const N: usize>(
+    backward: K,
+    parents: [&Values<B>; N],
+    out: Tensor<B, 3>,
+    state: K::State,
+) -> Values<B> {
+    let parents = parents.map(|tensor| primitive(tensor.clone()).node);
+    wrap(match backward.prepare::<NoCheckpointing>(parents).compute_bound().stateful() {
+        OpsKind::Tracked(step) => step.finish(state, primitive(out)),
         OpsKind::UnTracked(step) => step.finish(primitive(out)),
     })
 }
@@ -170,6 +186,26 @@ impl<B: Backend, const N: usize> Backward<B, N> for FreeEnergy {
                 let gradient = if is_one { local } else { local * upstream.clone() };
                 gradients.register::<B>(parent.id, primitive(gradient));
             }
+        }
+    }
+}
+
+#[derive(Debug)]
+struct ScaledRows;
+
+impl<B: Backend> Backward<B, 2> for ScaledRows {
+    /// The matrix and the factors.
+    type State = [Tensor<B, 3>; 2];
+
+    fn backward(self, step: Step<Self::State, 2>, gradients: &mut Gradients, _: &mut Checkpointer) {
+        let (upstream, [matrix, factors]) =
+            (wrap::<B>(gradients.consume::<B>(&step.node)), step.state);
+        let [of_matrix, of_factors] = step.parents;
+        if let Some(parent) = of_factors {
+            gradients.register::<B>(parent.id, primitive(ops().dot_rows(upstream.clone(), matrix)));
+        }
+        if let Some(parent) = of_matrix {
+            gradients.register::<B>(parent.id, primitive(ops().scale_rows(upstream, factors)));
         }
     }
 }

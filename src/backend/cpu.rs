@@ -13,7 +13,7 @@ use super::autodiff::Fused;
 use super::{
     Gaussian, Ladder, Link, Moments, Ops, Plain, Side, States, Step, selection, stack, upload,
 };
-use crate::kernel::{BitMatrix, Isa, Levels, Matrix, SmallModels, share, spans};
+use crate::kernel::{BitMatrix, Isa, Levels, Matrix, SmallModels, by_row, share, spans};
 use crate::rng::Key;
 
 /// Values in a piece, so that a few pieces fit in a core's second-level cache.
@@ -206,6 +206,18 @@ impl Ops<NdArray> for Kernels {
             },
         );
         arrays.into_iter().map(tensor).collect()
+    }
+
+    /// Burn's broadcasts are several times slower. A backward pass calls this, so it has one thread.
+    fn scale_rows(&self, matrix: Values, factors: Values) -> Values {
+        let (values, factors) = (row_major(&matrix), row_major(&factors));
+        drop(matrix);
+        tensor(by_row::scale(self.isa(), values, whole(&factors)))
+    }
+
+    /// Likewise.
+    fn dot_rows(&self, matrix: Values, other: Values) -> Values {
+        tensor(by_row::dot(self.isa(), &row_major(&matrix), &row_major(&other)))
     }
 
     fn means(&self, link: &Link<NdArray>, states: &States<NdArray>) -> Values {

@@ -83,6 +83,16 @@ pub trait Ops<B: Backend>: Sync {
         self.join(moved.collect(), &shapes)
     }
 
+    /// Each row of a matrix times its own factor. The factors are `[repeats, 1, rows]`.
+    fn scale_rows(&self, matrix: Tensor<B, 3>, factors: Tensor<B, 3>) -> Tensor<B, 3> {
+        matrix * factors.swap_dims(1, 2)
+    }
+
+    /// Each row's dot product, `[repeats, 1, rows]`, with that row of `other` or with its only one.
+    fn dot_rows(&self, matrix: Tensor<B, 3>, other: Tensor<B, 3>) -> Tensor<B, 3> {
+        (matrix * other).sum_dim(2).swap_dims(1, 2)
+    }
+
     /// The rows of `bits` as states, divided equally among the repeats.
     fn states(
         &self,

@@ -5,7 +5,8 @@ use std::ops::Range;
 use fearless_simd::{dispatch, f32x16, mask32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::tile::{LANES, ROW_STEP, Strip, Tile, WIDTH, assemble, share};
+use super::threads::share;
+use super::tile::{LANES, ROW_STEP, Strip, Tile, WIDTH, assemble};
 use super::{Isa, Levels};
 use crate::error::Result;
 use crate::memory;

@@ -15,7 +15,8 @@ use ndarray::ArrayView2;
 use super::Isa;
 use super::random::Distribution;
 use super::reading::read;
-use super::tile::{LANES, ROW_STEP, Region, Strip, Tile, WIDTH, share, spans};
+use super::threads::share;
+use super::tile::{LANES, ROW_STEP, Region, Strip, Tile, WIDTH, spans};
 use crate::rng::Key;
 
 const LENGTH: f32 = 16_000.0;

@@ -6,7 +6,9 @@ use fearless_simd::dispatch;
 use ndarray::aview1;
 
 use super::activation::marginalise;
-use super::tile::{self, Tile, share};
+use super::lookup::Precision;
+use super::threads::share;
+use super::tile::{self, Tile};
 use super::{Kind, Levels, Matrix, Projection, normal};
 
 impl Projection<'_> {
@@ -15,7 +17,9 @@ impl Projection<'_> {
         let [source_bias, target_offset] = biases;
         let normalisers = match &self.target_kind {
             Kind::Two => return self.tempered_free_energies(biases, states, &[1.0]),
-            Kind::OneHot(groups) => self.by_groups(states, groups).log_normalisers(),
+            Kind::OneHot(groups) => {
+                self.by_groups(states, groups, Precision::Full).log_normalisers()
+            }
             Kind::Normal(precision) => {
                 let squares = |tile: &mut Tile| dispatch!(self.isa, simd => normal::half_squares(simd, precision, tile));
                 let widths: f64 = precision
@@ -69,7 +73,8 @@ impl Projection<'_> {
         terms: impl Fn(&mut Tile) -> Vec<f32> + Send + Sync,
         keep: impl Fn(Tile) -> T + Send + Sync,
     ) -> Vec<T> {
-        let (fields, rows, targets) = (self.fields(states), states.rows(), self.weight.ncols());
+        let (fields, rows, targets) =
+            (self.fields(states, Precision::Full), states.rows(), self.weight.ncols());
         let work = rows * targets * (states.columns() + Levels::COST);
         let parts = share(tile::regions(rows, targets), work, |region| {
             let mut tile = fields(region);

@@ -6,7 +6,9 @@
 use fearless_simd::{dispatch, f32x16, i32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::tile::{self, LANES, MAX_ROWS, Vector, share, spans};
+use super::lookup::Precision;
+use super::threads::share;
+use super::tile::{self, LANES, MAX_ROWS, Vector, spans};
 use super::{BitMatrix, Groups, Matrix, Projection, log_sum_exp, math};
 
 /// Rows that share one pass over the factors.
@@ -84,8 +86,12 @@ impl Projection<'_> {
         let ((sources, targets), mut sums) = (self.weight.dim(), Vec::with_capacity(states.rows()));
         for part in spans(states.rows(), MAX_ROWS) {
             let bits = Matrix::Bits(states.select(part.clone()));
-            let fields =
-                tile::assemble(self.isa, [part.len(), targets], sources, self.fields(&bits));
+            let fields = tile::assemble(
+                self.isa,
+                [part.len(), targets],
+                sources,
+                self.fields(&bits, Precision::Full),
+            );
             let blocks =
                 share(spans(part.len(), BLOCK).collect(), part.len() * sources * targets, |rows| {
                     let scorers = Vec::from_iter(

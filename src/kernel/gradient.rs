@@ -5,13 +5,11 @@ use fearless_simd_macros::simd;
 use ndarray::{Array1, Array2, Axis, aview1, azip};
 
 use super::activation::marginalise;
-use super::lookup::Lookups;
+use super::dense::Dense;
+use super::lookup::{Lookups, Precision, shallow};
 use super::product::{Left, Right, add_row};
 use super::tile::{self, Region, Strip, Tile, WIDTH};
 use super::{Isa, Matrix, Projection};
-
-/// Up to this many rows, their slopes are added straight into the gradient.
-const FEW_ROWS: usize = 4;
 
 /// The sum's slope in each field of 64 target units.
 struct Slopes {
@@ -32,26 +30,34 @@ impl Projection<'_> {
     ) -> Vec<Array2<f32>> {
         let (terms, slopes) = self.slopes(offset, states, weights);
         let (isa, shift, span) = (self.isa, self.shift(states), self.levels_of(states).span());
-        let (by_unit, totals, squares) = match states {
+        let targets = self.weight.ncols();
+        let by_tiles =
+            |by_unit| weight_gradient(isa, &by_unit, &shift, &slopes, [weights.len(), targets]);
+        let (weight, totals, squares) = match states {
             Matrix::Bits(bits) => {
                 let turned = bits.transpose(isa);
-                (Left::Bits(Lookups::new(isa, &turned)), turned.dot(isa, weights).into(), None)
+                let weight = if bits.rows() <= shallow::DEPTH {
+                    let bands = slopes.iter().map(|band| (&band.tiles[0].strips[..], &band.total));
+                    shallow::product(isa, &turned, &shift, &Vec::from_iter(bands), targets)
+                } else {
+                    by_tiles(Left::Bits(Lookups::new(isa, &turned, Precision::Full)))
+                };
+                (weight, turned.dot(isa, weights).into(), None)
             }
             Matrix::Reals(values) => {
                 let [mut totals, mut squares] = [(); 2].map(|()| Array1::zeros(values.ncols()));
-                for (row, weight) in values.outer_iter().zip(weights) {
+                dispatch!(isa, _ => for (row, weight) in values.outer_iter().zip(weights) {
                     azip!((total in &mut totals, square in &mut squares, v in row) {
                         *total += weight * v;
                         *square += weight * v * v / 2.0;
                     });
-                }
-                (Left::Reals(values.t()), totals, self.source_precision.map(|_| squares))
+                });
+                let weight = by_tiles(Left::Reals(Dense::new(isa, values.t())));
+                (weight, totals, self.source_precision.map(|_| squares))
             }
         };
         let total = weights.iter().copied().map(f64::from).sum::<f64>() as f32;
         let source_bias = totals * -span - &aview1(&shift) * total;
-        let targets = self.weight.ncols();
-        let weight = weight_gradient(isa, &by_unit, &shift, &slopes, targets);
         let target_bias = slopes.iter().flat_map(|band| band.total.0).take(targets).collect();
 
         // The source layer's own energy is linear in its parameters, so their gradients give it.
@@ -96,31 +102,15 @@ fn weight_gradient(
     by_unit: &Left,
     shift: &[f32],
     slopes: &[Slopes],
-    targets: usize,
+    [rows, targets]: [usize; 2],
 ) -> Array2<f32> {
-    let (shape, rows) = ([shift.len(), targets], by_unit.depth());
-    let band = |region: &Region| &slopes[region.columns.start / WIDTH];
-    let all_off = |band: &Slopes, unit: usize| Strip(band.total.0.map(|total| total * shift[unit]));
-    match by_unit {
-        Left::Bits(bits) if rows <= FEW_ROWS => tile::assemble_strips(isa, shape, rows, |region| {
-            let (band, first) = (band(&region), region.rows.start);
-            #[inline(always)]
-            move |unit| {
-                let (mut sum, word) = (all_off(band, first + unit), bits.first_word(first + unit));
-                for (row, slopes) in band.tiles[0].strips[..rows].iter().enumerate() {
-                    let on = (word >> row & 1) as f32;
-                    sum.0.iter_mut().zip(&slopes.0).for_each(|(sum, slope)| *sum += on * slope);
-                }
-                sum
-            }
-        }),
-        _ => tile::assemble(isa, shape, rows, |region| {
-            let band = band(&region);
-            let mut tile = dispatch!(isa, _ => Tile::filled(region, |unit| all_off(band, unit)));
-            by_unit.multiply(isa, &[], Right::Tiles(&band.tiles), &mut tile);
-            tile
-        }),
-    }
+    tile::assemble(isa, [shift.len(), targets], rows, |region| {
+        let band = &slopes[region.columns.start / WIDTH];
+        let all_off = |unit: usize| Strip(band.total.0.map(|total| total * shift[unit]));
+        let mut tile = dispatch!(isa, _ => Tile::filled(region, all_off));
+        by_unit.multiply(isa, &[], Right::Tiles(&band.tiles), &mut tile);
+        tile
+    })
 }
 
 /// The sum of each block of strips. A whole tile's would depend on its height, and so on the threads.

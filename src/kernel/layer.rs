@@ -1,17 +1,15 @@
 //! One layer's response to the other.
 
-use std::ops::Range;
-
-use fearless_simd::{dispatch, prelude::*};
-use fearless_simd_macros::simd;
-use ndarray::{Array2, ArrayView2, aview1};
+use fearless_simd::dispatch;
+use ndarray::{Array2, ArrayView2, Axis, aview1};
 
 use super::coarse::Coarse;
 use super::draw::draw_tile;
-use super::product::{Left, Right, add_row};
-use super::reading::read;
-use super::tile::{self, Region, Strip, Tile, WIDTH, share, spans};
-use super::{BitMatrix, Groups, Isa, Kind, Levels, Matrix, activation, normal, one_hot};
+use super::lookup::Precision;
+use super::product::{Left, Right};
+use super::threads::share;
+use super::tile::{self, Region, Strip, Tile, WIDTH};
+use super::{BitMatrix, Groups, Isa, Kind, Levels, Matrix, activation, few, normal, one_hot};
 use crate::rng::Key;
 
 /// The fields `(states − source_offset) × weight + target_bias` of a single model.
@@ -37,7 +35,7 @@ impl Projection<'_> {
             Kind::Two => self.assemble(states, |tile| {
                 dispatch!(self.isa, simd => activation::means(simd, self.target, tile));
             }),
-            Kind::OneHot(groups) => self.by_groups(states, groups).means(),
+            Kind::OneHot(groups) => self.by_groups(states, groups, Precision::Full).means(),
             Kind::Normal(precision) => self.assemble(states, |tile| {
                 dispatch!(self.isa, simd => normal::means(simd, precision, tile));
             }),
@@ -50,10 +48,19 @@ impl Projection<'_> {
             Kind::Two => {
                 let tempered = Self { target: self.target.tempered(beta), ..self.clone() };
                 Matrix::Bits(
-                    tempered.adjust_and_draw(states.rows(), key, self.fields(states), |_| ()).0,
+                    tempered
+                        .adjust_and_draw(
+                            states.rows(),
+                            key,
+                            self.fields(states, Precision::Draws),
+                            |_| (),
+                        )
+                        .0,
                 )
             }
-            Kind::OneHot(groups) => Matrix::Bits(self.by_groups(states, groups).draw(beta, key)),
+            Kind::OneHot(groups) => {
+                Matrix::Bits(self.by_groups(states, groups, Precision::Draws).draw(beta, key))
+            }
             Kind::Normal(precision) => {
                 let draw = |tile: &mut Tile| dispatch!(self.isa, simd => normal::draw(simd, precision, beta, key, tile));
                 Matrix::Reals(self.assemble(states, draw).into_shared())
@@ -63,7 +70,8 @@ impl Projection<'_> {
 
     /// The fields, as `finish` leaves each tile.
     fn assemble(&self, states: &Matrix, finish: impl Fn(&mut Tile) + Send + Sync) -> Array2<f32> {
-        let (fields, (sources, targets)) = (self.fields(states), self.weight.dim());
+        let (fields, (sources, targets)) =
+            (self.fields(states, Precision::Full), self.weight.dim());
         tile::assemble(self.isa, [states.rows(), targets], sources + Levels::COST, |region| {
             let mut tile = fields(region);
             finish(&mut tile);
@@ -75,9 +83,10 @@ impl Projection<'_> {
         &'b self,
         states: &'b Matrix,
         groups: &'b Groups,
+        precision: Precision,
     ) -> one_hot::Fields<'b, impl Fn(Region) -> Tile + Send + Sync> {
         let (rows, depth) = (states.rows(), states.columns());
-        one_hot::Fields { isa: self.isa, groups, rows, depth, tile: self.fields(states) }
+        one_hot::Fields { isa: self.isa, groups, rows, depth, tile: self.fields(states, precision) }
     }
 
     /// A draw of two-valued units with the energy times `to` and the biases `base` added, and how much each row's free
@@ -89,7 +98,7 @@ impl Projection<'_> {
         [from, to]: [f32; 2],
         key: Key,
     ) -> (BitMatrix, Vec<f64>) {
-        let (drawn, parts) = self.adjust_and_draw(states.rows(), key, self.fields(states), |tile| {
+        let (drawn, parts) = self.adjust_and_draw(states.rows(), key, self.fields(states, Precision::Draws), |tile| {
             let own = [target_offset, base].map(|row| &row[tile.region.columns.clone()]);
             let gains = dispatch!(self.isa, simd => activation::anneal(simd, self.target, own, [from, to], tile));
             (tile.region.rows.clone(), gains)
@@ -140,11 +149,11 @@ impl Projection<'_> {
             root.multiply(isa, self.weight, region)
         });
 
-        let shift: Vec<_> =
-            mean.iter().zip(self.source_offset).map(|(mean, offset)| mean - offset).collect();
+        let shift = (&aview1(mean) - &aview1(self.source_offset)).insert_axis(Axis(0));
+        let centre = few::product(isa, shift.view(), self.weight).into_raw_vec_and_offset().0;
         let noise = Coarse::noise(isa, noise, rows, rank);
         let fields = |region: Region| {
-            let centre = dispatch!(isa, simd => row_product(simd, &shift, self.weight, region.columns.clone()));
+            let centre = Strip::padded(&centre[region.columns.clone()]);
             let mut tile = noise.multiply(isa, mixing.view(), region);
             self.complete(1.0, centre, &mut tile);
             tile
@@ -197,11 +206,23 @@ impl Projection<'_> {
     }
 
     /// A function from a region to the fields there.
-    pub(super) fn fields(&self, states: &Matrix) -> impl Fn(Region) -> Tile + Send + Sync {
-        let (left, span) = (Left::new(self.isa, states), self.levels_of(states).span());
+    pub(super) fn fields(
+        &self,
+        states: &Matrix,
+        precision: Precision,
+    ) -> Box<dyn Fn(Region) -> Tile + Send + Sync + '_> {
+        if states.rows() <= few::FEW_ROWS {
+            let values = states.clone().into_values(self.isa, self.source);
+            let centred = Array2::from_shape_vec((states.rows(), states.columns()), values);
+            let centred = centred.expect("a value for each place") - aview1(self.source_offset);
+            let fields =
+                few::product(self.isa, centred.view(), self.weight) + aview1(self.target_bias);
+            return Box::new(move |region| Tile::cut(&fields, region));
+        }
+        let (left, span) = (Left::new(self.isa, states, precision), self.levels_of(states).span());
         let shift = Some(self.shift(states)).filter(|shift| shift.iter().any(|&x| x != 0.0));
         let shift = shift.unwrap_or_default();
-        move |region| {
+        Box::new(move |region| {
             // Plain bits and real numbers need no more than a start at the bias.
             let is_plain = span == 1.0 && shift.is_empty();
             let start = if is_plain { self.bias(&region) } else { Strip::ZERO };
@@ -211,7 +232,7 @@ impl Projection<'_> {
                 self.complete(span, all_off, &mut tile);
             }
             tile
-        }
+        })
     }
 
     fn bias(&self, region: &Region) -> Strip {
@@ -229,19 +250,4 @@ impl Projection<'_> {
             }
         });
     }
-}
-
-#[simd]
-fn row_product<S: Simd>(
-    simd: S,
-    row: &[f32],
-    matrix: ArrayView2<f32>,
-    columns: Range<usize>,
-) -> Strip {
-    let (mut sum, mut rows) = (Strip::ZERO, [Strip::ZERO; WIDTH]);
-    for span in spans(row.len(), WIDTH).filter(|span| row[span.clone()].iter().any(|&x| x != 0.0)) {
-        read(simd, &matrix, span.start, columns.clone(), u64::MAX, &mut rows[..span.len()]);
-        add_row(simd, &row[span], &rows, &mut sum);
-    }
-    sum
 }

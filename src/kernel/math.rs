@@ -15,6 +15,8 @@ fn polynomial<S: Simd, const N: usize>(x: f32x16<S>, coefficients: [f32; N]) -> 
     sum
 }
 
+/// Adding 1.5 × 2²³ rounds to an integer and leaves it in the lowest bits.
+pub const ROUNDER: f32 = 12_582_912.0;
 /// The bound on the size of an exponent, which keeps results from overflowing or turning subnormal.
 pub const RANGE: f32 = 80.0;
 
@@ -27,8 +29,6 @@ pub fn exp<S: Simd>(x: f32x16<S>) -> f32x16<S> {
 /// The same for an x that needs no upper bound.
 #[inline(always)]
 pub fn exp_of_negative<S: Simd>(x: f32x16<S>) -> f32x16<S> {
-    // Adding 1.5 × 2²³ rounds to an integer and leaves it in the lowest bits.
-    const ROUNDER: f32 = 12_582_912.0;
     // 2ᶠ on [−½, ½].
     const POWER: [f32; 6] = [0.0013390863, 0.009676032, 0.05550357, 0.24022107, LN_2, 1.0];
     let x = x.max(-RANGE);

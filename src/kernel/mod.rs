@@ -6,9 +6,12 @@
 
 mod activation;
 mod bits;
+pub mod by_row;
 mod coarse;
+mod dense;
 mod draw;
 mod energy;
+mod few;
 mod flips;
 mod gradient;
 mod kind;
@@ -22,6 +25,7 @@ mod product;
 mod random;
 mod reading;
 mod small;
+mod threads;
 mod tile;
 
 pub use activation::Levels;
@@ -36,7 +40,8 @@ pub use math::log_sum_exp;
 pub use matrix::Matrix;
 pub use random::Distribution;
 pub use small::SmallModels;
-pub use tile::{ROW_STEP, share, spans};
+pub use threads::share;
+pub use tile::{ROW_STEP, spans};
 
 /// Every instruction set that this processor can run.
 #[cfg(test)]

@@ -10,7 +10,8 @@ use fearless_simd_macros::simd;
 use ndarray::Array2;
 
 use super::reading::turn;
-use super::tile::{self, LANES, Region, Tile, Vector, WIDTH, share, spans};
+use super::threads::share;
+use super::tile::{self, LANES, Region, Tile, Vector, WIDTH, spans};
 use super::{BitMatrix, Distribution, Groups, Isa, Levels, math};
 use crate::rng::Key;
 

@@ -1,24 +1,19 @@
 //! Products of states with a matrix of floats, a tile at a time.
 
-use std::ops::Range;
-
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use ndarray::ArrayView2;
 
-use super::lookup::Lookups;
+use super::dense::Dense;
+use super::lookup::{Lookups, Precision};
 use super::reading::read;
 use super::tile::{Block, LANES, Strip, Tile, WIDTH, spans};
 use super::{Isa, Matrix};
 
-/// Rows of a dense product that stay in registers together.
-const HEIGHT: usize = 6;
-
 /// A left operand, ready to multiply any number of tiles.
-pub enum Left<'a> {
+pub enum Left {
     Bits(Lookups),
-    /// In any layout.
-    Reals(ArrayView2<'a, f32>),
+    Reals(Dense),
 }
 
 /// The right operand of a product.
@@ -30,11 +25,11 @@ pub enum Right<'a, 'b> {
     Tiles(&'a [Tile]),
 }
 
-impl<'a> Left<'a> {
-    pub fn new(isa: Isa, matrix: &'a Matrix) -> Self {
+impl Left {
+    pub fn new(isa: Isa, matrix: &Matrix, precision: Precision) -> Self {
         match matrix {
-            Matrix::Bits(bits) => Self::Bits(Lookups::new(isa, bits)),
-            Matrix::Reals(values) => Self::Reals(values.view()),
+            Matrix::Bits(bits) => Self::Bits(Lookups::new(isa, bits, precision)),
+            Matrix::Reals(values) => Self::Reals(Dense::new(isa, values.view())),
         }
     }
 
@@ -66,18 +61,16 @@ impl<'a> Left<'a> {
             }
             match self {
                 Self::Bits(bits) => bits.add(isa, word, rows, tile),
-                Self::Reals(values) => {
-                    dispatch!(isa, simd => add_dense(simd, values, span, rows, tile));
-                }
+                Self::Reals(values) => values.add(isa, word, &rows[..span.len()], tile),
             }
         }
         extra_product
     }
 
-    pub fn depth(&self) -> usize {
+    fn depth(&self) -> usize {
         match self {
             Self::Bits(bits) => bits.columns,
-            Self::Reals(values) => values.ncols(),
+            Self::Reals(values) => values.columns,
         }
     }
 }
@@ -93,56 +86,5 @@ pub fn add_row<S: Simd>(simd: S, row: &[f32], rows: &Block, total: &mut Strip) {
     }
     for (vector, sum) in sums.into_iter().enumerate() {
         total.set(vector, total.get(simd, vector) + sum);
-    }
-}
-
-/// Adds the product of the columns `span` of `left` with as many `rows`.
-#[simd]
-fn add_dense<S: Simd>(
-    simd: S,
-    left: &ArrayView2<f32>,
-    span: Range<usize>,
-    rows: &[Strip],
-    tile: &mut Tile,
-) {
-    let (mut factors, rows) = ([Strip::ZERO; 8 * HEIGHT], &rows[..span.len()]);
-    let (firsts, vectors) = (tile.region.rows.clone().step_by(8 * HEIGHT), tile.region.vectors());
-    for (first, strips) in firsts.zip(tile.strips.chunks_mut(8 * HEIGHT)) {
-        read(simd, left, first, span.clone(), u64::MAX, &mut factors[..strips.len()]);
-        for (factors, strips) in factors.as_chunks().0.iter().zip(strips.chunks_mut(HEIGHT)) {
-            // A register that holds a whole vector leaves room for the sums of a whole strip.
-            if S::f32s::LEN == LANES && vectors > 2 {
-                add_band::<_, { WIDTH / LANES }>(simd, factors, rows, 0, strips);
-            } else {
-                for vector in 0..vectors {
-                    add_band::<_, 1>(simd, factors, rows, vector, strips);
-                }
-            }
-        }
-    }
-}
-
-#[inline(always)]
-fn add_band<S: Simd, const VECTORS: usize>(
-    simd: S,
-    factors: &[Strip; HEIGHT],
-    rows: &[Strip],
-    first: usize,
-    strips: &mut [Strip],
-) {
-    let mut sums = [[f32x16::splat(simd, 0.0); VECTORS]; HEIGHT];
-    let first = first.min(WIDTH / LANES - VECTORS);
-    for (step, row) in (0..WIDTH).zip(rows) {
-        for (sums, factors) in sums.iter_mut().zip(factors) {
-            for (vector, sum) in (first..).zip(sums) {
-                *sum = row.get(simd, vector).mul_add(factors.0[step], *sum);
-            }
-        }
-    }
-    for (row, sums) in sums.into_iter().enumerate() {
-        let Some(strip) = strips.get_mut(row) else { break };
-        for (vector, sum) in (first..).zip(sums) {
-            strip.set(vector, strip.get(simd, vector) + sum);
-        }
     }
 }

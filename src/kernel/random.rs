@@ -11,7 +11,8 @@ use fearless_simd::{dispatch, f32x16, prelude::*, u32x16, u64x8};
 use fearless_simd_macros::simd;
 use ndarray::Array2;
 
-use super::tile::{LANES, ROW_STEP, Vector, WIDTH, share, spans};
+use super::threads::share;
+use super::tile::{LANES, ROW_STEP, Vector, WIDTH, spans};
 use super::{Isa, math};
 use crate::rng::{Key, Lanes};
 

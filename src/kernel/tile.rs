@@ -5,9 +5,8 @@ use std::ops::Range;
 
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use ndarray::{Array2, ArrayViewMut2, Axis};
-use rayon::prelude::*;
 
-use super::Isa;
+use super::{Isa, share};
 
 /// Columns in a tile, which is also the number of bits in a word.
 pub const WIDTH: usize = 64;
@@ -17,8 +16,6 @@ pub const LANES: usize = 16;
 pub const ROW_STEP: usize = 128;
 /// No tile crosses a multiple of this many rows, which keeps it inside a core's second-level cache.
 pub const MAX_ROWS: usize = 1024;
-/// Below this many multiply-adds, waking another thread costs more than it saves.
-const WORTH_SHARING: usize = 1 << 19;
 
 /// One vector's values in memory.
 pub type Vector = [f32; LANES];
@@ -87,6 +84,12 @@ impl Tile {
         Self::filled(region, |_| Strip::ZERO)
     }
 
+    /// A copy of part of a row-major matrix.
+    pub fn cut(matrix: &Array2<f32>, region: Region) -> Self {
+        let (values, columns) = (matrix.as_slice().expect("row-major"), region.columns.clone());
+        Self::filled(region, |row| Strip::padded(&values[row * matrix.ncols()..][columns.clone()]))
+    }
+
     /// A tile with `strip(row)` in each of its rows, and room to pad it to whole blocks.
     #[inline(always)]
     pub fn filled(region: Region, strip: impl Fn(usize) -> Strip) -> Self {
@@ -98,29 +101,19 @@ impl Tile {
     }
 }
 
-/// Writes every value of `out`, from a strip for each of its rows.
+/// Writes every value of `out`, from a strip for each row and each 64 columns.
 #[inline(always)]
-fn write(mut out: ArrayViewMut2<MaybeUninit<f32>>, strip: impl Fn(usize) -> Strip) {
+fn write(mut out: ArrayViewMut2<MaybeUninit<f32>>, strip: impl Fn(usize, usize) -> Strip) {
     for (index, row) in out.rows_mut().into_iter().enumerate() {
-        let (row, strip) = (row.into_slice().expect("row-major"), strip(index));
-        if let Ok(whole) = <&mut [_; WIDTH]>::try_from(&mut *row) {
-            *whole = strip.0.map(MaybeUninit::new);
-        } else {
-            row.iter_mut().enumerate().for_each(|(at, place)| _ = place.write(strip.0[at]));
+        for (band, places) in row.into_slice().expect("row-major").chunks_mut(WIDTH).enumerate() {
+            let strip = strip(index, band);
+            match <&mut [_; WIDTH]>::try_from(&mut *places) {
+                Ok(whole) => *whole = strip.0.map(MaybeUninit::new),
+                Err(_) => {
+                    places.iter_mut().zip(strip.0).for_each(|(to, value)| _ = to.write(value))
+                }
+            }
         }
-    }
-}
-
-/// Maps tasks in order, on all threads if their `work`, in multiply-adds, is worth it.
-pub fn share<T: Send, U: Send>(
-    tasks: Vec<T>,
-    work: usize,
-    run: impl Fn(T) -> U + Send + Sync,
-) -> Vec<U> {
-    if work < WORTH_SHARING || tasks.len() == 1 || rayon::current_num_threads() == 1 {
-        tasks.into_iter().map(run).collect()
-    } else {
-        tasks.into_par_iter().with_max_len(1).map(run).collect()
     }
 }
 
@@ -151,29 +144,30 @@ pub fn assemble(
     depth: usize,
     make: impl Fn(Region) -> Tile + Send + Sync,
 ) -> Array2<f32> {
-    assemble_strips(isa, shape, depth, |region| {
+    assemble_parts(isa, shape, [height(shape[0], shape[1]), WIDTH], depth, |region| {
         let tile = make(region);
-        move |row| tile.strips[row]
+        move |row, _| tile.strips[row]
     })
 }
 
-/// The same from a function for each region, which gives the strips of its rows, counted from zero.
-pub fn assemble_strips<F: Fn(usize) -> Strip>(
+/// The same from regions of any size. Each has a function that gives the strip for a row and for 64
+/// columns, both counted from its corner.
+pub fn assemble_parts<F: Fn(usize, usize) -> Strip>(
     isa: Isa,
     [rows, columns]: [usize; 2],
+    [height, width]: [usize; 2],
     depth: usize,
     make: impl Fn(Region) -> F + Send + Sync,
 ) -> Array2<f32> {
     // Zeroing it first would be a pass over memory on one thread.
     let mut out = Array2::uninit((rows, columns));
-    let height = height(rows, columns);
     let mut bands: Vec<_> = out.axis_chunks_iter_mut(Axis(0), height).collect();
     let mut tasks = Vec::new();
     for (band, rows) in bands.iter_mut().zip(spans(rows, height)) {
-        let regions = spans(columns, WIDTH).map(|columns| Region { rows: rows.clone(), columns });
-        tasks.extend(regions.zip(band.axis_chunks_iter_mut(Axis(1), WIDTH)));
+        let regions = spans(columns, width).map(|columns| Region { rows: rows.clone(), columns });
+        tasks.extend(regions.zip(band.axis_chunks_iter_mut(Axis(1), width)));
     }
-    assert_eq!(tasks.len(), rows.div_ceil(height) * columns.div_ceil(WIDTH));
+    assert_eq!(tasks.len(), rows.div_ceil(height) * columns.div_ceil(width));
     share(tasks, rows * columns * depth, |(region, view)| {
         let strip = make(region);
         dispatch!(isa, _ => write(view, strip));

@@ -104,7 +104,7 @@ impl<B: Backend> Stack<B> {
         let kind = self.visible.kind(|| {
             let variance = learned(self.log_variance.as_ref().expect("checked").val()).exp();
             let precision = variance.ones_like() / variance.clone();
-            weight = weight.clone() * precision.clone().swap_dims(1, 2);
+            weight = ops().scale_rows(weight.clone(), precision.clone());
             (bias, hidden_bias) =
                 (bias.clone() * precision.clone(), hidden_bias.clone() / variance.mean_dim(2));
             precision
@@ -168,7 +168,7 @@ impl<B: Backend> Stack<B> {
     pub fn recentre(&mut self, visible: &States<B>, share: f32) {
         let upward = self.upward();
         let shift = (ops().means(&upward, visible).mean_dim(1) - upward.target.offset) * share;
-        let amends = (self.weight.val() * shift.clone()).sum_dim(2).swap_dims(1, 2);
+        let amends = ops().dot_rows(self.weight.val(), shift.clone());
         self.visible_bias = self.visible_bias.clone().map(|bias| bias + amends);
         self.hidden_offset = self.hidden_offset.clone().map(|offset| offset + shift);
     }

@@ -3,7 +3,7 @@
 use burn::prelude::{Backend, Tensor};
 
 use super::{Centring, Config};
-use crate::backend::{random, upload};
+use crate::backend::{ops, random, upload};
 use crate::kernel::Distribution;
 use crate::model::Stack;
 use crate::rng::{Key, Purpose};
@@ -31,7 +31,7 @@ pub fn stack<B: Backend>(
     let mut weight =
         random(Distribution::Normal, key.of(Purpose::Weights), shape, device) * config.weight_std;
     if let Some(varying) = varying(&visible, device) {
-        weight = weight * varying.swap_dims(1, 2);
+        weight = ops().scale_rows(weight, varying);
     }
     // One imagined row of each value keeps the bias of a constant column finite.
     let visible_bias = if_wanted(config.bias_from_data, visible.biases(means, 1.0 / rows as f64));

@@ -18,8 +18,9 @@ use burn::record::Record;
 use super::{Config, Optimizer};
 use crate::backend::{Moments, ops};
 
-/// Plain SGD is only two passes, and up to this many values it gains nothing from pieces.
-const WHOLE: usize = 1 << 17;
+/// Plain SGD is only two passes. Up to this many values it gains nothing from pieces, on one thread and
+/// on several.
+const WHOLE: [usize; 2] = [1 << 21, 1 << 17];
 
 /// The optimizers of a model's parameters, in order.
 pub struct Descent<B: Backend>(Vec<Group<B>>);
@@ -136,7 +137,8 @@ impl<B: Backend> Descent<B> {
         for Group { rule, shapes, moments } in &mut self.0 {
             let step = |pair, moments: &mut _| rule.step(rate, steps, pair, moments);
             let (own, values) = (pairs.by_ref().take(shapes.len()), shapes[0].iter().product());
-            if matches!(rule, Rule::Sgd(None, None, _)) && WHOLE >= values {
+            let is_shared = rayon::current_num_threads() > 1;
+            if matches!(rule, Rule::Sgd(None, None, _)) && WHOLE[usize::from(is_shared)] >= values {
                 moved.extend(own.map(|pair| step(pair.into(), &mut Moments::default())));
             } else {
                 let (parameters, gradients) = own.unzip();

@@ -115,7 +115,7 @@ impl<B: Backend> StackTrainer<B> {
         if let (Some(varying), [weight, bias, .., log_variance]) =
             (&self.varying, &mut gradients[..])
         {
-            *weight = weight.clone() * varying.clone().swap_dims(1, 2);
+            *weight = ops().scale_rows(weight.clone(), varying.clone());
             [bias, log_variance].into_iter().for_each(|row| *row = row.clone() * varying.clone());
         }
         // With the stack's own hold on them gone, the parameters can change in place.

@@ -1,0 +1,122 @@
+//! Tables of 16-bit integers, two columns to a lane, which halve the loads.
+//!
+//! Each column of a block is scaled so that any sum of a dozen rows fits in 16 bits, and such sums are
+//! widened before they are added. The error is about 5e-5 of the spread of the product.
+
+use fearless_simd::{dispatch, f32x16, i32x16, prelude::*, u32x16};
+use fearless_simd_macros::simd;
+
+use super::table::{Entry, Tables, tabulate, with_room};
+use super::{Plan, groups};
+use crate::kernel::Isa;
+use crate::kernel::math::ROUNDER;
+use crate::kernel::tile::{Block, Strip, Tile};
+
+/// The most rows whose sum stays in 16 bits.
+const DOZEN: usize = 12;
+/// The range of that sum, less room for rounding.
+const RANGE: f32 = 65_520.0;
+
+pub fn add(isa: Isa, rows: &Block, words: &[u64], plan: Plan, bits: usize, tile: &mut Tile) {
+    let Tile { region, strips } = tile;
+    with_room(groups(plan.used, bits) << bits, |room| {
+        for first in (0..region.vectors()).step_by(2) {
+            dispatch!(isa, simd => match bits {
+                4 => add_pair::<_, 4>(simd, rows, room, words, plan, first, strips),
+                5 => add_pair::<_, 5>(simd, rows, room, words, plan, first, strips),
+                _ => add_pair::<_, 6>(simd, rows, room, words, plan, first, strips),
+            });
+        }
+    });
+}
+
+/// Adds two vectors of the product, from the `first`. They are the low and the high halves of entries.
+#[simd]
+fn add_pair<S: Simd, const BITS: usize>(
+    simd: S,
+    rows: &Block,
+    room: &mut [Entry],
+    words: &[u64],
+    Plan { used, density, .. }: Plan,
+    first: usize,
+    strips: &mut [Strip],
+) {
+    let (first, zero, together) = (first & 2, f32x16::splat(simd, 0.0), DOZEN / BITS * BITS);
+    let row = |place: usize| match rows.get(place) {
+        Some(row) if used >> place & 1 == 1 => row,
+        _ => &Strip::ZERO,
+    };
+
+    let (mut totals, mut steps) = ([zero; 2], [f32x16::splat(simd, f32::MIN_POSITIVE); 2]);
+    for start in (0..(room.len() >> BITS) * BITS).step_by(together) {
+        let mut ranges = [zero; 2];
+        for place in start..start + together {
+            for half in 0..2 {
+                let values = row(place).get(simd, first + half);
+                (totals[half], ranges[half]) = (totals[half] + values, ranges[half] + values.abs());
+            }
+        }
+        for half in 0..2 {
+            steps[half] = steps[half].max(ranges[half] * RANGE.recip());
+        }
+    }
+
+    let scales = [steps[0].recip(), steps[1].recip()];
+    for (group, table) in room.chunks_exact_mut(1 << BITS).enumerate() {
+        // Entries count from the group's lowest sum, so that no half borrows from the other.
+        let (mut own, mut lowest) = ([i32x16::splat(simd, 0); BITS], [i32x16::splat(simd, 0); 2]);
+        for (bit, own) in own.iter_mut().enumerate() {
+            let row = row(group * BITS + bit);
+            let low = round(row.get(simd, first), scales[0]);
+            let high = round(row.get(simd, first + 1), scales[1]);
+            *own = low + (high << 16);
+            lowest = [lowest[0] + low.min(0), lowest[1] + high.min(0)];
+        }
+        tabulate(-(lowest[0] + (lowest[1] << 16)), own, table);
+    }
+
+    // Words of the usual density are made right on average, which also puts back the lowest sums.
+    let (tables, mut starts) = (Tables::<BITS>(room), [zero; 2]);
+    let (none, all) = (sums(simd, tables, 0), sums(simd, tables, used));
+    for half in 0..2 {
+        let usual = (all[half] - none[half]).mul_add(density, none[half]);
+        starts[half] = totals[half] * density - usual * steps[half];
+    }
+    tables.look_up(
+        simd,
+        words,
+        strips,
+        #[inline(always)]
+        move |tables, word, strip| {
+            for (half, sum) in sums(simd, tables, word).into_iter().enumerate() {
+                let (vector, product) =
+                    ((first & 2) + half, sum.mul_add(steps[half], starts[half]));
+                strip.set(vector, strip.get(simd, vector) + product);
+            }
+        },
+    );
+}
+
+#[inline(always)]
+fn round<S: Simd>(values: f32x16<S>, scale: f32x16<S>) -> i32x16<S> {
+    values.mul_add(scale, ROUNDER).bitcast::<i32x16<S>>() - ROUNDER.to_bits().cast_signed()
+}
+
+/// The sum of the low halves of a word's entries, and that of the high ones.
+#[inline(always)]
+fn sums<S: Simd, const BITS: usize>(simd: S, tables: Tables<BITS>, word: u64) -> [f32x16<S>; 2] {
+    let [mut both, mut high] = [u32x16::splat(simd, 0); 2];
+    for dozen in 0..Tables::<BITS>::GROUPS.div_ceil(DOZEN / BITS) {
+        let mut sum = u32x16::splat(simd, 0);
+        for index in 0..DOZEN / BITS {
+            let group = dozen * (DOZEN / BITS) + index;
+            if group < Tables::<BITS>::GROUPS
+                && let Some(entry) = tables.get(simd, word, group)
+            {
+                sum += entry.bitcast::<u32x16<S>>();
+            }
+        }
+        (both, high) = (both + sum, high + (sum >> 16));
+    }
+    [(both - (high << 16)).cast_signed().to_float(), high.cast_signed().to_float()]
+}

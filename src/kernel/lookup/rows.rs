@@ -1,0 +1,123 @@
+//! The methods that add rows of the right operand one at a time.
+
+use fearless_simd::{f32x16, prelude::*};
+use fearless_simd_macros::simd;
+
+use crate::kernel::tile::{Block, LANES, ROW_STEP, Strip, WIDTH};
+
+/// A strip in registers.
+type Sums<S> = [f32x16<S>; WIDTH / LANES];
+
+#[inline(always)]
+fn zeros<S: Simd>(simd: S) -> Sums<S> {
+    [f32x16::splat(simd, 0.0); WIDTH / LANES]
+}
+
+/// The places of the bits that are set, from the lowest.
+#[inline(always)]
+fn places(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let place = std::num::NonZero::new(bits)?.trailing_zeros();
+        bits &= bits - 1;
+        Some(place as usize)
+    })
+}
+
+/// The sum of the `rows` whose bits are set.
+#[inline(always)]
+fn sum_of<S: Simd>(simd: S, rows: &Block, bits: u64) -> Sums<S> {
+    let mut sums = zeros(simd);
+    for place in places(bits) {
+        for (vector, sum) in sums.iter_mut().enumerate() {
+            *sum += rows[place].get(simd, vector);
+        }
+    }
+    sums
+}
+
+#[inline(always)]
+fn add_to<S: Simd>(simd: S, strip: &mut Strip, sums: Sums<S>) {
+    for (vector, sum) in sums.into_iter().enumerate() {
+        strip.set(vector, strip.get(simd, vector) + sum);
+    }
+}
+
+/// For few bits that are set.
+#[simd]
+pub fn add_set<S: Simd>(simd: S, rows: &Block, words: &[u64], strips: &mut [Strip]) {
+    for (strip, &word) in strips.iter_mut().zip(words).filter(|&(_, &word)| word != 0) {
+        add_to(simd, strip, sum_of(simd, rows, word));
+    }
+}
+
+/// For few that are clear: their rows are taken from the sum of all.
+#[simd]
+pub fn subtract_clear<S: Simd>(
+    simd: S,
+    rows: &Block,
+    words: &[u64],
+    used: u64,
+    strips: &mut [Strip],
+) {
+    let all = sum_of(simd, rows, used);
+    for (strip, &word) in strips.iter_mut().zip(words).filter(|&(_, &word)| word != 0) {
+        let mut sums = sum_of(simd, rows, used & !word);
+        for (sum, all) in sums.iter_mut().zip(all) {
+            *sum = all - *sum;
+        }
+        add_to(simd, strip, sums);
+    }
+}
+
+/// For bits that come in runs, as pixels do: a run is the difference of two running totals.
+#[simd]
+pub fn add_runs<S: Simd>(
+    simd: S,
+    rows: &Block,
+    totals: &mut [Strip; WIDTH + 1],
+    words: &[u64],
+    used: u64,
+    strips: &mut [Strip],
+) {
+    let mut total = zeros(simd);
+    for (place, before) in totals.iter_mut().enumerate() {
+        let row = rows.get(place).filter(|_| used >> place & 1 == 1).unwrap_or(&Strip::ZERO);
+        for (vector, total) in total.iter_mut().enumerate() {
+            before.set(vector, *total);
+            *total += row.get(simd, vector);
+        }
+    }
+    for (strip, &word) in strips.iter_mut().zip(words).filter(|&(_, &word)| word != 0) {
+        let (mut sums, mut lasts) = (zeros(simd), word & !(word >> 1));
+        for first in places(word & !(word << 1)) {
+            let after = lasts.trailing_zeros() as usize % WIDTH + 1;
+            lasts &= lasts.wrapping_sub(1);
+            for (vector, sum) in sums.iter_mut().enumerate() {
+                *sum += totals[after].get(simd, vector) - totals[first].get(simd, vector);
+            }
+        }
+        add_to(simd, strip, sums);
+    }
+}
+
+/// For words that are like the one before, as those of neighbouring pixels are in a gradient.
+#[simd]
+pub fn add_changes<S: Simd>(simd: S, rows: &Block, words: &[u64], strips: &mut [Strip]) {
+    // Starting afresh wherever a tile can start keeps the threads from changing any sum.
+    for (strips, words) in strips.chunks_mut(ROW_STEP).zip(words.chunks(ROW_STEP)) {
+        let (mut sums, mut before) = (zeros(simd), 0);
+        for (strip, &word) in strips.iter_mut().zip(words).filter(|&(_, &word)| word != 0) {
+            if word.count_ones() <= (word ^ before).count_ones() {
+                (sums, before) = (zeros(simd), 0);
+            }
+            for place in places(word ^ before) {
+                let sign = [-1.0, 1.0][(word >> place & 1) as usize];
+                for (vector, sum) in sums.iter_mut().enumerate() {
+                    *sum = rows[place].get(simd, vector).mul_add(sign, *sum);
+                }
+            }
+            add_to(simd, strip, sums);
+            before = word;
+        }
+    }
+}
