@@ -10,7 +10,7 @@ use super::{Isa, share};
 /// The most rows for which tiles and tables do not pay.
 pub const FEW_ROWS: usize = 2;
 /// What it costs to bring in a weight, in multiply-adds.
-const WEIGHT_COST: usize = 4;
+const WEIGHT_COST: usize = 2;
 /// Lines of the weights that are in use together.
 const TOGETHER: usize = 4;
 

@@ -20,7 +20,7 @@ use crate::backend::{Moments, ops};
 
 /// Plain SGD is only two passes. Up to this many values it gains nothing from pieces, on one thread and
 /// on several.
-const WHOLE: [usize; 2] = [1 << 21, 1 << 17];
+const WHOLE: [usize; 2] = [1 << 21, 1 << 18];
 
 /// The optimizers of a model's parameters, in order.
 pub struct Descent<B: Backend>(Vec<Group<B>>);

@@ -21,6 +21,8 @@ const ENTRY_COST: usize = 5;
 const LOOKUP_COST: usize = 5;
 const PASS_COST: usize = 4;
 const ROUNDING_COST: usize = 800;
+/// More entries than this crowd the first-level cache, and each look-up then costs one more.
+const ROOMY: usize = 512;
 
 /// How closely a product is computed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -132,7 +134,9 @@ fn cheapest<S: Simd>(_: S, words: &[u64], precision: Precision) -> Plan {
         (ROW_COST * (changes * 5 / 4 + filled), Method::Changes),
     ];
     let tables = [4, 5, 6].map(|bits| {
-        let cost = groups(used, bits) * ((ENTRY_COST << bits) + LOOKUP_COST * filled);
+        let groups = groups(used, bits);
+        let look_up = LOOKUP_COST + usize::from(groups << bits > ROOMY);
+        let cost = groups * ((ENTRY_COST << bits) + look_up * filled);
         let full = (cost + PASS_COST * filled, Method::Table(bits));
         let rounded = (cost / 2 + 2 * PASS_COST * filled + ROUNDING_COST, Method::Rounded(bits));
         if precision == Precision::Draws { full.min(rounded) } else { full }

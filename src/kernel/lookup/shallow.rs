@@ -28,7 +28,7 @@ pub fn product(
     let entries = ((groups - 1) << GROUP) + (1 << (depth - (groups - 1) * GROUP));
     let width = (ROOM / entries * WIDTH).min(columns);
     let size = [tile::height(words.len(), columns.div_ceil(width) * WIDTH), width];
-    tile::assemble_parts(isa, [words.len(), columns], size, depth + GROUP, |region| {
+    tile::assemble_parts(isa, [words.len(), columns], size, groups + 1, |region| {
         let Region { rows, columns } = region;
         let bands = &bands[columns.start / WIDTH..columns.end.div_ceil(WIDTH)];
         let mut tables = Vec::with_capacity(bands.len() * entries);
