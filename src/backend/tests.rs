@@ -64,7 +64,7 @@ struct Case {
 /// them choose every size of group.
 fn any_case() -> impl Strategy<Value = Case> {
     let units = || prop::sample::select(vec![1, 2, 3, 15, 16, 17, 33, 63, 64, 65, 130, 257]);
-    let rows = prop::sample::select(vec![1, 2, 3, 4, 5, 30, 64, 127, 129, 300, 1025]);
+    let rows = prop::sample::select(vec![1, 2, 3, 4, 5, 17, 29, 30, 64, 127, 129, 300, 1025]);
     let density = prop::sample::select(vec![0.0, 0.01, 0.13, 0.5, 0.9, 1.0]);
     (1..=2usize, rows, units(), units(), density, 0..2usize, any::<bool>(), any::<u64>()).prop_map(
         |(repeats, rows, sources, targets, density, units, is_turned, seed)| Case {
@@ -152,6 +152,30 @@ impl Case {
     fn other_states<B: Backend>(&self, are_real: bool) -> States<B> {
         let drawn = Plain.draw_alone(&self.other_link(are_real).source, self.rows, self.key(7));
         States::Values(self.placed(drawn.to_values(Levels::BIT)))
+    }
+
+    /// The means, and how far a draw's probability may be from them. Where the CPU rounds its tables, that
+    /// is what fields within the tolerance allow.
+    fn means_and_margin(&self, link: &Link<Untuned>) -> (Tensor<Untuned, 3>, f32) {
+        let fields = plain::fields(link, self.states(self.rows).to_values(self.levels));
+        let largest = download(fields.clone().abs().max())[0];
+        let rounding = TOLERANCE * largest * self.levels.span() / 4.0;
+        let can_round = !IS_GPU && self.rows >= 30;
+        (link.target.means(fields), if can_round { rounding } else { 0.0 }.max(1e-5 * self.spread))
+    }
+
+    /// Rows scaled and dot products of rows, and then the gradients through the scaling.
+    fn by_rows<B: Backend>(&self, (ops, tracked): &Pair<B>) -> Vec<Vec<f32>> {
+        let shape = [self.sources, self.targets];
+        let dots = [shape, [1, self.targets]].map(|other| {
+            ops.dot_rows(self.normal(0, shape, 1.0) + 1.0, self.normal(1, other, 1.0) + 1.0)
+        });
+        let [matrix, factors] = [shape, [1, self.sources]]
+            .map(|shape| (self.normal(2, shape, 1.0) + 1.0).require_grad());
+        let scaled = tracked.scale_rows(matrix.clone(), factors.clone());
+        let gradients = (scaled.clone() * (self.normal(3, shape, 1.0) + 1.0)).backward();
+        let slopes = [matrix, factors].map(|tensor| tensor.grad(&gradients).unwrap());
+        dots.into_iter().chain([scaled.inner()]).chain(slopes).map(download).collect()
     }
 
     /// Requires the `expected` draws, except where the uniform of key 9 is within `margin` of the
@@ -279,16 +303,21 @@ proptest! {
     #[test]
     fn means_and_draws_match(case in any_case()) {
         assert_agree!(|(ops, _)| [download(ops.means(&case.link(), &case.states(case.rows)))]);
-        let means = Plain.means(&case.link(), &case.states(case.rows));
-        case.assert_draws(means, 1e-5 * case.spread, |ops| ops.draw(&case.link(), &case.states(case.rows), case.key(9)));
+        let (means, margin) = case.means_and_margin(&case.link());
+        case.assert_draws(means, margin, |ops| ops.draw(&case.link(), &case.states(case.rows), case.key(9)));
+    }
+
+    #[test]
+    fn passes_over_rows_match(case in any_case()) {
+        assert_agree!(|pair| case.by_rows(pair));
     }
 
     #[test]
     fn annealing_steps_match(case in any_case()) {
         let mut reached = case.link().tempered(0.7);
         reached.target.bias = reached.target.bias + reached.target.offset.clone() * 3.0;
-        let means = Plain.means(&reached, &case.states(case.rows));
-        case.assert_draws(means, 1e-5 * case.spread, |ops| case.anneal(ops, case.link(), case.states(case.rows)).0);
+        let (means, margin) = case.means_and_margin(&reached);
+        case.assert_draws(means, margin, |ops| case.anneal(ops, case.link(), case.states(case.rows)).0);
         assert_agree!(|(ops, _)| [download(case.anneal(&**ops, case.link(), case.states(case.rows)).1)]);
     }
 
@@ -362,7 +391,13 @@ const LARGE: Case = Case {
 #[test]
 fn deep_products_and_those_of_many_tiles_match() {
     let many = |repeats| Case { repeats, rows: 130, sources: 33, targets: 130, ..LARGE };
-    for case in [LARGE, Case { rows: 2, ..LARGE }, many(30), many(70)] {
+    for case in [
+        LARGE,
+        Case { rows: 2, ..LARGE },
+        Case { rows: 2, targets: 1100, ..LARGE },
+        many(30),
+        many(70),
+    ] {
         assert_agree!(|pair| case.energies_and_gradients(pair));
     }
 }
@@ -378,7 +413,14 @@ fn any_number_of_threads_gives_the_same_bits() {
                 LARGE.rows,
                 [0, 1].map(Key::new),
             );
-            (LARGE.energies_and_gradients(&pair), drawn.to_bits(LARGE.levels))
+            let draws = [1, LARGE.rows].map(|rows| {
+                let link = Case { targets: 300, ..LARGE }.link().reversed();
+                let states = Case { sources: 300, ..LARGE }.states(rows);
+                pair.0.draw(&link, &states, Key::new(2)).to_bits(LARGE.levels)
+            });
+            let few = Case { rows: 7, targets: 300, ..LARGE };
+            let sums = [LARGE, few].map(|case| case.energies_and_gradients(&pair));
+            (sums, draws, drawn.to_bits(LARGE.levels))
         })
     });
     assert!(results[0] == results[1] && results[0] == results[2]);

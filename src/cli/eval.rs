@@ -154,7 +154,12 @@ impl Findings {
             "nats per row, exact",
         );
         self.add("log Z", "log_z", Some(exact.log_z), "nats");
-        self.add("KL divergence", "kl", Some(exact.kl), "nats");
+        self.add(
+            "KL divergence",
+            "kl",
+            Some(exact.kl),
+            "nats, from the rows as they are, not their source",
+        );
         self.add(
             "probability sum",
             "probability_sum",
@@ -165,7 +170,7 @@ impl Findings {
             "entropy percentage",
             "entropy_percentage",
             exact.entropy_percentage,
-            "where 1 is a perfect fit",
+            "where 1 is these rows and no others",
         );
         self.add_keys(json!({ "reliable": true }));
         Some(exact.log_z)

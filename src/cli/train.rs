@@ -2,7 +2,7 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use burn::prelude::Backend;
-use rbm::{Config, Estimator, Job, Preset, Reading, Report, Run, name};
+use rbm::{Config, Estimator, Job, JobData, Preset, Reading, Report, Run, name};
 use serde::Serialize;
 
 use super::describe::{figures, recipe, setback};
@@ -13,7 +13,10 @@ use super::{DATA, Outcome, print, tell};
 
 /// Train a model, saving as it goes
 ///
-/// With no settings, the recipe is centred PCD with jumps, Adam and a falling rate, with sizes that suit the data.
+/// With no settings, the recipe is --estimator jpcd --steps 10 --centring both --optimizer adam --schedule linear.
+/// Its --hidden (up to 500), --epochs, --batch-size (200), --lr and --weight-decay are scaled to the data, and
+/// the run's config.toml shows every setting.
+///
 /// Flags override the configuration file, which overrides the preset. Ctrl-C saves and stops.
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -88,11 +91,12 @@ impl Train {
             Some(folder) if job.data != Path::new("") => {
                 let data =
                     if self.preset.is_some() { job.load() } else { job.load_and_adapt(&changes) }?;
+                if !self.overwrite {
+                    Run::<B>::check_unused(&folder)?;
+                }
                 let is_open = ["epochs", "patience"].iter().all(|&key| !changes.contains_key(key));
-                if self.preset.is_none() && is_open && job.shorten_to_fit::<B>(&data, device)? {
-                    tell(
-                        "A trial on held-out rows shows that a long run would learn noise, so it is cut short",
-                    );
+                if self.preset.is_none() && is_open {
+                    shorten_to_fit::<B>(&mut job, &data, device)?;
                 }
                 (Run::start(&folder, job, data, self.overwrite, device)?, folder)
             }
@@ -129,6 +133,25 @@ impl Train {
         }
         Ok(())
     }
+}
+
+fn shorten_to_fit<B: Backend>(job: &mut Job, data: &JobData, device: &B::Device) -> Outcome {
+    let mut clock = Clock::new();
+    let show_progress = |done: f64| {
+        if clock.is_due() {
+            tell(format_args!(
+                "trial of how long to train {:3.0}%  {} left",
+                100.0 * done,
+                clock.left(done)
+            ));
+        }
+    };
+    if job.shorten_to_fit::<B>(data, device, show_progress)? {
+        tell(
+            "A trial on held-out rows shows that a long run would learn noise, so it is cut short",
+        );
+    }
+    Ok(())
 }
 
 fn resume<B: Backend>(

@@ -2,7 +2,6 @@
 
 use burn::prelude::Backend;
 
-use crate::backend::ops;
 use crate::error::{Result, TENSOR_LIMIT};
 use crate::model::{Enumeration, Phase, Stack};
 
@@ -13,9 +12,5 @@ pub fn check_exact(enumeration: Enumeration) -> Result<()> {
 
 /// Every state of the smaller layer, weighted by its probability.
 pub fn exact_phase<B: Backend>(stack: &Stack<B>) -> Phase<B> {
-    let enumeration = Enumeration::of(stack);
-    let link = stack.seen_from(enumeration.layer);
-    let states = enumeration.states(&link, 0..enumeration.count());
-    let [weights, _] = ops().probabilities(&link, &states);
-    Phase { layer: enumeration.layer, weights: Some(weights), states }
+    Enumeration::of(stack).phase(&stack.upward())
 }

@@ -166,7 +166,7 @@ impl<B: Backend> Rbm<B> {
         };
         let means =
             self.data_means().unwrap_or_else(|| self.stack.visible.means(data.frequencies()));
-        let (rows, [_, shift]) = (spread(chains), folded.stack.shifts());
+        let (rows, shift) = (spread(chains), folded.stack.log_z_shift());
         let walk: Box<dyn Walk<B>> = match Flips::new(&gibbs.upward) {
             Some(flips) => Box::new(flips),
             None => {

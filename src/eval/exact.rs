@@ -42,7 +42,7 @@ fn log_partitions<B: Backend>(
     block: usize,
 ) -> Vec<f64> {
     const BLOCKS_AT_ONCE: usize = 256;
-    let link = stack.seen_from(enumeration.layer);
+    let link = enumeration.layer.view_of(&stack.upward());
     let work = if ops::<B>().uses_pool() { usize::MAX } else { 0 };
     let mut sums = vec![f64::NEG_INFINITY; stack.dims()[0]];
     for batch in spans(enumeration.count(), block * BLOCKS_AT_ONCE) {
@@ -70,7 +70,7 @@ pub fn evaluate<B: Backend>(stack: &Stack<B>, data: &Dataset) -> Result<Vec<Eval
     let log_partitions = log_partitions(stack, Enumeration::of(stack).for_evaluation()?, block);
 
     let weights = data_log_weights(stack, data);
-    let (distinct, [_, shift]) = (data.distinct(), stack.shifts());
+    let (distinct, shift) = (data.distinct(), stack.log_z_shift());
     Ok(log_partitions
         .into_iter()
         .zip(weights)

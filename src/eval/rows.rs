@@ -80,7 +80,7 @@ pub(super) fn log_weights<B: Backend>(link: &Link<B>, states: States<B>) -> Vec<
 /// The same for each row of some data.
 pub(super) fn data_log_weights<B: Backend>(stack: &Stack<B>, data: &Dataset) -> Vec<Vec<f64>> {
     let (upward, [repeats, visible, hidden]) = (stack.upward(), stack.dims());
-    let (mut weights, [shift, _]) = (vec![Vec::new(); repeats], stack.shifts());
+    let (mut weights, shift) = (vec![Vec::new(); repeats], stack.log_weight_shift());
     for rows in spans(data.rows(), ((1 << 20) / visible.max(hidden)).max(128)) {
         for (all, part) in weights.iter_mut().zip(log_weights(&upward, stack.states(data, rows))) {
             all.extend(part.iter().map(|weight| weight + shift));

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use burn::prelude::Backend;
 
-use super::{Layer, Stack};
-use crate::backend::{Link, States};
+use super::{Layer, Phase, Stack};
+use crate::backend::{Link, States, ops};
 use crate::error::{Error, Result};
 use crate::kernel::{BitMatrix, Groups};
 use crate::unit::Visible;
@@ -79,6 +79,14 @@ impl Enumeration {
 
     pub fn count(&self) -> usize {
         self.bits.exp2().round() as usize
+    }
+
+    /// Every state, weighted by its probability in this model.
+    pub fn phase<B: Backend>(&self, upward: &Link<B>) -> Phase<B> {
+        let link = self.layer.view_of(upward);
+        let states = self.states(&link, 0..self.count());
+        let [weights, _] = ops().probabilities(&link, &states);
+        Phase { layer: self.layer, states, weights: Some(weights) }
     }
 
     /// The states with these numbers, in every repeat of the model seen from the enumerated layer.

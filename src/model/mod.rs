@@ -13,4 +13,4 @@ pub use enumeration::Enumeration;
 pub use parameters::Parameters;
 pub use phase::{Layer, Phase, loss};
 pub use single::Rbm;
-pub use stack::Stack;
+pub use stack::{Stack, fixed, learned};

@@ -6,7 +6,7 @@ use std::path::Path;
 use burn::module::{Module, Param};
 use burn::prelude::{Backend, Tensor};
 
-use super::stack::{Stack, parameter};
+use super::stack::{Stack, fixed, learned};
 use super::{Parameters, Phase};
 use crate::backend::{Gaussian, Link, States, ops, upload};
 use crate::data::{Dataset, Loaded, Reading, Schema, Template};
@@ -28,16 +28,17 @@ use crate::unit::{Scale, Units};
 /// [`Error::Shape`] if there are no rows or the width is wrong.
 #[derive(Module, Debug)]
 pub struct Rbm<B: Backend> {
+    /// A stack of one.
     pub(crate) stack: Stack<B>,
     pub(crate) data_mean: Option<Param<Tensor<B, 3>>>,
-    covariance_root: Option<Param<Tensor<B, 3>>>,
+    pub(crate) covariance_root: Option<Param<Tensor<B, 3>>>,
     pub(crate) chains: Option<Param<Tensor<B, 3>>>,
     #[module(skip)]
     pub(crate) sweeps: Option<usize>,
     #[module(skip)]
     pub(crate) langevin: Option<f64>,
     #[module(skip)]
-    schema: Schema,
+    pub(crate) schema: Schema,
 }
 
 impl<B: Backend> Rbm<B> {
@@ -49,39 +50,24 @@ impl<B: Backend> Rbm<B> {
         let mean_variance = parameters.variance.clone().map(Tensor::mean);
         let hidden_bias =
             parameters.hidden_bias.map(|bias| mean_variance.into_iter().fold(bias, Tensor::mul));
-        let stack = Stack::new(
-            layer,
-            [leaf(parameters.weight), leaf(parameters.visible_bias)],
-            [hidden_bias, parameters.variance.map(Tensor::log)].map(|row| row.map(leaf)),
-            [parameters.visible_offset, parameters.hidden_offset].map(leaf),
-        );
-        Ok(Self::from_stack(
+        let stack = Stack {
+            weight: learned(leaf(parameters.weight)),
+            visible_bias: learned(leaf(parameters.visible_bias)),
+            hidden_bias: hidden_bias.map(leaf).map(learned),
+            log_variance: parameters.variance.map(Tensor::log).map(leaf).map(learned),
+            visible_offset: fixed(leaf(parameters.visible_offset)),
+            hidden_offset: fixed(leaf(parameters.hidden_offset)),
+            visible: layer,
+        };
+        Ok(Self {
             stack,
-            parameters.data_mean.map(leaf),
-            [parameters.covariance_root, parameters.chains].map(|tensor| tensor.map(leaf)),
-            (parameters.sweeps, parameters.langevin),
-            parameters.schema,
-        ))
-    }
-
-    /// Wraps a stack of one.
-    pub(crate) fn from_stack(
-        stack: Stack<B>,
-        data_mean: Option<Tensor<B, 3>>,
-        [covariance_root, chains]: [Option<Tensor<B, 3>>; 2],
-        (sweeps, langevin): (Option<usize>, Option<f64>),
-        schema: Schema,
-    ) -> Self {
-        let constant = |tensor| parameter(tensor, false);
-        Self {
-            stack,
-            data_mean: data_mean.map(constant),
-            covariance_root: covariance_root.map(constant),
-            chains: chains.map(constant),
-            sweeps,
-            langevin,
-            schema,
-        }
+            data_mean: parameters.data_mean.map(leaf).map(fixed),
+            covariance_root: parameters.covariance_root.map(leaf).map(fixed),
+            chains: parameters.chains.map(leaf).map(fixed),
+            sweeps: parameters.sweeps,
+            langevin: parameters.langevin,
+            schema: parameters.schema,
+        })
     }
 
     /// The model's tensors.

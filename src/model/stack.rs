@@ -3,7 +3,6 @@
 use burn::module::{Module, Param, ParamId};
 use burn::prelude::{Backend, Tensor};
 
-use super::Layer;
 use crate::backend::{Link, Side, States, ops, upload};
 use crate::data::Dataset;
 use crate::kernel::{Kind, Matrix};
@@ -25,30 +24,17 @@ pub struct Stack<B: Backend> {
     pub visible: Visible,
 }
 
-pub(super) fn parameter<B: Backend>(tensor: Tensor<B, 3>, learned: bool) -> Param<Tensor<B, 3>> {
-    Param::initialized(ParamId::new(), tensor.set_require_grad(learned))
+/// A parameter that training changes.
+pub fn learned<B: Backend>(tensor: Tensor<B, 3>) -> Param<Tensor<B, 3>> {
+    Param::initialized(ParamId::new(), tensor.set_require_grad(true))
+}
+
+/// One that is stored with the rest, but gets no gradient.
+pub fn fixed<B: Backend>(tensor: Tensor<B, 3>) -> Param<Tensor<B, 3>> {
+    Param::initialized(ParamId::new(), tensor.set_require_grad(false))
 }
 
 impl<B: Backend> Stack<B> {
-    /// The offsets are stored with the rest, but get no gradient.
-    pub fn new(
-        visible: Visible,
-        [weight, visible_bias]: [Tensor<B, 3>; 2],
-        [hidden_bias, log_variance]: [Option<Tensor<B, 3>>; 2],
-        [visible_offset, hidden_offset]: [Tensor<B, 3>; 2],
-    ) -> Self {
-        let learned = |tensor| parameter(tensor, true);
-        Self {
-            weight: learned(weight),
-            visible_bias: learned(visible_bias),
-            hidden_bias: hidden_bias.map(learned),
-            log_variance: log_variance.map(learned),
-            visible_offset: parameter(visible_offset, false),
-            hidden_offset: parameter(hidden_offset, false),
-            visible,
-        }
-    }
-
     /// The parameters that training changes, in a fixed order.
     pub fn learned(&self) -> impl Iterator<Item = &Param<Tensor<B, 3>>> {
         [&self.weight, &self.visible_bias]
@@ -122,12 +108,14 @@ impl<B: Backend> Stack<B> {
         Some((self.visible_bias.val().square() * precision).sum_dim(2) / 2.0)
     }
 
-    /// What a single model's −F and ln Z are more than those of [`Self::upward`]. With them, −F − ln Z
-    /// is the logarithm of a density in the data's own scale.
-    pub fn shifts(&self) -> [f64; 2] {
-        let constant =
-            self.energy_constant().map_or(0.0, |constant| ops().download(constant)[0].into());
-        [-constant, self.visible.scale().map_or(0.0, |scale| scale.log_volume()) - constant]
+    /// What a single model's −F is more than that of [`Self::upward`].
+    pub fn log_weight_shift(&self) -> f64 {
+        self.energy_constant().map_or(0.0, |constant| -f64::from(ops().download(constant)[0]))
+    }
+
+    /// The same for ln Z. With both, −F − ln Z is the logarithm of a density in the data's own scale.
+    pub fn log_z_shift(&self) -> f64 {
+        self.visible.scale().map_or(0.0, |scale| scale.log_volume()) + self.log_weight_shift()
     }
 
     /// A visible layer of independent units with these means, as [`Visible::biases`] has them.
@@ -158,11 +146,6 @@ impl<B: Backend> Stack<B> {
         self.visible.decode(states.to_matrix(self.visible.levels(), self.log_variance.is_some()))
     }
 
-    /// The model seen from one layer.
-    pub fn seen_from(&self, layer: Layer) -> Link<B> {
-        layer.view_of(&self.upward())
-    }
-
     /// Moves the hidden offsets a share of the way to the means that these states give. The visible
     /// biases make up for it, so the distribution stays as it is.
     pub fn recentre(&mut self, visible: &States<B>, share: f32) {
@@ -190,7 +173,7 @@ impl<B: Backend> Stack<B> {
             amends.iter_mut().zip(means).for_each(|(sum, mean)| *sum += centred_sum * mean);
         }
         remove_group_means(groups, &mut bias);
-        let learned = |values, shape| parameter(upload(values, shape, &device), true);
+        let learned = |values, shape| learned(upload(values, shape, &device));
         self.visible_bias = learned(bias, [1, 1, visible]);
         if self.hidden_bias.is_some() || amends.iter().all(|amend| amend.abs() < 1e-4) {
             self.weight = learned(weight, [1, visible, hidden]);

@@ -8,6 +8,7 @@ use plotters::prelude::*;
 
 use super::{Drawn, FONT, register_font, write_png};
 use crate::error::Result;
+use crate::kernel::spans;
 
 const PANEL: [usize; 2] = [520, 360];
 /// Okabe and Ito's colours, which readers with any common colour vision can tell apart.
@@ -61,13 +62,18 @@ impl Chart {
         let mut svg = String::new();
         let area = SVGBackend::with_string(&mut svg, (PANEL[0] as u32, PANEL[1] as u32))
             .into_drawing_area();
-        self.draw(&area)?;
+        self.draw(&area, usize::MAX)?;
         area.present()?;
         drop(area);
         Ok(svg.replace(&format!("font-family=\"{FONT}\""), "font-family=\"sans-serif\""))
     }
 
-    fn draw<D: DrawingBackend<ErrorType: 'static>>(&self, area: &DrawingArea<D, Shift>) -> Drawn {
+    /// Lines are drawn in strokes of up to this many `segments`.
+    fn draw<D: DrawingBackend<ErrorType: 'static>>(
+        &self,
+        area: &DrawingArea<D, Shift>,
+        segments: usize,
+    ) -> Drawn {
         let placed = |points: &Series| {
             let points =
                 points.iter().map(|&(x, y)| (x, if self.logarithmic { y.log10() } else { y }));
@@ -78,13 +84,16 @@ impl Chart {
         let ys = lines.iter().flatten().map(|point| point.1);
         // Values that can't be negative are easier to judge from zero.
         let floor = (!self.logarithmic && ys.clone().any(|y| y > 0.0)).then_some(0.0);
+        let ys = extent(ys.chain(floor), 0.04);
+        let ends_high =
+            lines.iter().filter_map(|line| line.last()).any(|end| 2.0 * end.1 > ys.start + ys.end);
         let mut chart = ChartBuilder::on(area)
             .caption(&self.title, (FONT, 20))
             .margin(12)
             .margin_right(32)
             .x_label_area_size(44)
             .y_label_area_size(64)
-            .build_cartesian_2d(xs, extent(ys.chain(floor), 0.04))?;
+            .build_cartesian_2d(xs, ys)?;
         chart
             .configure_mesh()
             .light_line_style(TRANSPARENT)
@@ -99,7 +108,12 @@ impl Chart {
             .label_style((FONT, 16))
             .draw()?;
         for (index, (line, ink)) in lines.into_iter().zip(INKS.iter().cycle()).enumerate() {
-            let drawn = chart.draw_series(LineSeries::new(line, ink.stroke_width(2)))?;
+            let stroke = |span: Range<usize>| {
+                PathElement::new(&line[span.start..=span.end], ink.stroke_width(2))
+            };
+            let drawn = chart.draw_series(
+                spans(line.len().saturating_sub(1), segments.min(line.len()).max(1)).map(stroke),
+            )?;
             if let Some(&name) = self.legend.get(index) {
                 drawn
                     .label(name)
@@ -109,6 +123,11 @@ impl Chart {
         if !self.legend.is_empty() {
             chart
                 .configure_series_labels()
+                .position(if ends_high {
+                    SeriesLabelPosition::LowerRight
+                } else {
+                    SeriesLabelPosition::UpperRight
+                })
                 .label_font((FONT, 16))
                 .background_style(WHITE.mix(0.8))
                 .draw()?;
@@ -136,9 +155,10 @@ fn rounded(value: f64, digits: usize) -> String {
 /// Writes the charts side by side.
 pub fn write_charts(path: &Path, charts: &[Chart]) -> Result<()> {
     write_png(path, [PANEL[0] * charts.len(), PANEL[1]], |area| {
+        // In a bitmap, the corners of a longer stroke would be spikes far beyond its values.
         area.split_evenly((1, charts.len()))
             .iter()
             .zip(charts)
-            .try_for_each(|(panel, chart)| chart.draw(panel))
+            .try_for_each(|(panel, chart)| chart.draw(panel, 1))
     })
 }

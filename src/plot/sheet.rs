@@ -15,6 +15,9 @@ const LABEL_WIDTH: usize = 140;
 const CELL: usize = 56;
 /// The width that labelled lines of images are fitted to.
 const LINE: usize = 960;
+/// Rows that are no images are shown as a table of this many.
+const TABLE_ROWS: usize = 12;
+const FRAME: RGBColor = RGBColor(0, 114, 178);
 
 /// How images of one shape are laid out.
 #[derive(Clone, Copy)]
@@ -22,6 +25,8 @@ pub struct Sheet {
     height: usize,
     width: usize,
     zoom: usize,
+    /// White cells need an edge, unless they are part of a picture.
+    is_framed: bool,
 }
 
 impl Sheet {
@@ -35,7 +40,7 @@ impl Sheet {
         } else {
             CELL / height.max(width).max(1)
         };
-        Self { height, width, zoom: zoom.max(1) }
+        Self { height, width, zoom: zoom.max(1), is_framed: false }
     }
 
     /// The pixels from one image to the next, across and down.
@@ -45,7 +50,7 @@ impl Sheet {
 
     /// How many images fit on a labelled line.
     pub fn line_length(self) -> usize {
-        (LINE / self.pitch()[0]).max(1)
+        if self.height == 1 { TABLE_ROWS } else { (LINE / self.pitch()[0]).max(1) }
     }
 
     /// Writes `count` images, given as grey levels, in a grid that is close to square.
@@ -83,7 +88,17 @@ impl Sheet {
         labels: &[String],
         images: impl Iterator<Item = impl Iterator<Item = u8>>,
     ) -> Result<()> {
-        self.write(path, [across, labels.len()], labels, images)
+        if self.height > 1 {
+            return self.write(path, [across, labels.len()], labels, images);
+        }
+        let cells = Vec::from_iter(images.flatten());
+        let tables = cells.chunks(across * self.width).map(|table| table.iter().copied());
+        Self { height: across, is_framed: true, ..self }.write(
+            path,
+            [1, labels.len()],
+            labels,
+            tables,
+        )
     }
 
     fn write(
@@ -102,6 +117,12 @@ impl Sheet {
             let top = |line: usize| GAP + line * below + (below - self.pitch()[1]) / 2;
             for (index, image) in images.enumerate() {
                 let (x, y) = (left + index % across * right, top(index / across));
+                if self.is_framed {
+                    let (x, y) = (x as i32, y as i32);
+                    let [width, height] =
+                        [self.width, self.height].map(|side| (side * self.zoom) as i32);
+                    area.draw(&Rectangle::new([(x - 1, y - 1), (x + width, y + height)], FRAME))?;
+                }
                 for (pixel, grey) in image.enumerate() {
                     let (x, y) =
                         (x + pixel % self.width * self.zoom, y + pixel / self.width * self.zoom);

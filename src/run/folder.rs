@@ -29,12 +29,7 @@ impl Folder {
     /// Takes a folder for a new run.
     pub fn claim(path: &Path, overwrite: bool) -> Result<Self> {
         let folder = Self::lock(path)?;
-        let mut ours =
-            [CHECKPOINT, CONFIG, METRICS].into_iter().chain(REPORT).map(|name| path.join(name));
-        match ours.find(|file| file.exists()) {
-            Some(file) if !overwrite => Err(Error::Exists(file)),
-            _ => Ok(folder),
-        }
+        if overwrite { Ok(folder) } else { check_unused(path).map(|()| folder) }
     }
 
     /// Takes the folder of an earlier run.
@@ -60,6 +55,13 @@ impl Folder {
             _ => Ok(()),
         })
     }
+}
+
+/// Refuses a folder that has any file of a run.
+pub fn check_unused(path: &Path) -> Result<()> {
+    let mut ours =
+        [CHECKPOINT, CONFIG, METRICS].into_iter().chain(REPORT).map(|name| path.join(name));
+    ours.find(|file| file.exists()).map_or(Ok(()), |file| Err(Error::Exists(file)))
 }
 
 /// The file that holds the model at `path`, which may be a folder.

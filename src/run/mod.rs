@@ -70,6 +70,15 @@ impl<B: Backend> Run<B> {
         Ok(run)
     }
 
+    /// Refuses, before any work, a folder that [`start`](Self::start) would have to overwrite.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Exists`] if it holds an earlier run.
+    pub fn check_unused(folder: impl AsRef<Path>) -> Result<()> {
+        folder::check_unused(folder.as_ref())
+    }
+
     /// Continues the run in `folder`. `amend` is given the job as it was saved, and may change the
     /// number of epochs or the patience, or say where the same data now is.
     ///

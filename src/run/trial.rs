@@ -21,7 +21,7 @@ const FALL: f64 = 0.01;
 impl Job {
     /// Trains for an eighth of the epochs with a tenth of the rows held out. If the fit to those is by
     /// then falling while that to the rest rises, the job gets twice the epochs of the best fit, since
-    /// its rate falls to nothing. Tells whether it did.
+    /// its rate falls to nothing. Tells whether it did. `progress` is given the share of the trial that is done.
     ///
     /// There is no trial for measurements, for up to 128 rows, or with 50 rows for each hidden unit.
     ///
@@ -32,6 +32,7 @@ impl Job {
         &mut self,
         data: &JobData,
         device: &B::Device,
+        mut progress: impl FnMut(f64) + Send,
     ) -> Result<bool> {
         let (rows, config) = (data.training.data.counted_rows().count(), &self.config);
         let at_risk = FEWEST_ROWS..config.hidden.saturating_mul(AMPLE_ROWS);
@@ -42,11 +43,14 @@ impl Job {
         let monitor = Monitor::new(&training.data, test.as_ref().map(|test| &test.data));
         let mut trainer = Trainer::<B>::new(config.clone(), training.data, device)?;
         let epochs = std::iter::successors(Some(1usize), |epoch| Some(epoch + epoch.div_ceil(2)));
+        let epochs = Vec::from_iter(epochs.take_while(|&epoch| epoch <= config.epochs / TRIAL));
+        let updates = epochs.last().unwrap_or(&0) * trainer.inner.updates_per_epoch();
         let mut scores = Vec::new();
-        for epoch in epochs.take_while(|&epoch| epoch <= config.epochs / TRIAL) {
+        for epoch in epochs {
             let metrics = in_pool::<B, _>(|| {
                 while trainer.epoch() < epoch {
                     trainer.update()?;
+                    progress(trainer.updates() as f64 / updates as f64);
                 }
                 monitor.measure(&mut trainer)
             });

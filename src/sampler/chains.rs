@@ -1,6 +1,9 @@
 //! How chains start and how they move. States are visible, `[repeats, chains, visible]`.
 
+use std::slice::from_ref;
+
 use burn::prelude::Backend;
+use rand::RngExt;
 
 use super::langevin::Langevin;
 use crate::backend::{Gaussian, Link, States, ops};
@@ -23,6 +26,17 @@ pub fn start_from_belief<B: Backend>(
         [key.of(Purpose::Noise), key.of(Purpose::Hidden)],
     );
     ops().draw(&upward.reversed(), &hidden, key.of(Purpose::Visible))
+}
+
+/// `count` rows of each repeat, at even steps round them from a random one. So each place is as likely
+/// to hold one row as another, whether there are fewer places or more.
+pub fn spread<B: Backend>(states: &States<B>, count: usize, levels: Levels, key: Key) -> States<B> {
+    let [repeats, rows, _] = states.dims();
+    let round = |repeat: usize| {
+        let first = key.skip_repeats(repeat).stream().random_range(0..rows);
+        (0..count).map(move |place| repeat * rows + (first + place * rows / count) % rows)
+    };
+    ops().select(from_ref(states), &Vec::from_iter((0..repeats).flat_map(round)), repeats, levels)
 }
 
 /// Visible units that keep known values.

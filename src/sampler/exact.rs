@@ -5,7 +5,7 @@ use rand::RngExt;
 
 use crate::backend::{Link, States, ops};
 use crate::error::{Result, TENSOR_LIMIT};
-use crate::model::{Enumeration, Layer, Stack};
+use crate::model::{Enumeration, Layer, Phase, Stack};
 use crate::rng::{Key, Purpose};
 
 pub struct Exact<B: Backend> {
@@ -21,14 +21,13 @@ impl<B: Backend> Exact<B> {
     /// For the model of a stack of one, at the temperature of `upward`.
     pub fn new(stack: &Stack<B>, upward: &Link<B>) -> Result<Self> {
         let all = Enumeration::of(stack).within(TENSOR_LIMIT, "an exact start")?;
-        let link = all.layer.view_of(upward);
-        let states = all.states(&link, 0..all.count());
-        let [weights, _] = ops().probabilities(&link, &states);
+        let Phase { layer, states, weights } = all.phase(upward);
+        let weights = weights.expect("probabilities");
         let cumulative = ops().download(weights).into_iter().scan(0.0, |sum, weight| {
             *sum += f64::from(weight);
             Some(*sum)
         });
-        Ok(Self { layer: all.layer, cumulative: cumulative.collect(), link, states })
+        Ok(Self { layer, link: layer.view_of(upward), states, cumulative: cumulative.collect() })
     }
 
     pub fn draw(&self, chains: usize, key: Key) -> States<B> {

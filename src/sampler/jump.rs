@@ -9,6 +9,7 @@ use std::slice::from_ref;
 use burn::prelude::Backend;
 use rand::RngExt;
 
+use super::spread;
 use crate::backend::{Link, Side, States, ops};
 use crate::kernel::{Groups, Kind, Levels};
 use crate::rng::{Key, Purpose};
@@ -55,15 +56,4 @@ fn mixture<B: Backend>(downward: &Link<B>, hidden: &States<B>) -> Link<B> {
         source: visible.clone(),
         target: Side { offset: bias.zeros_like(), bias, levels: Levels::BIT, kind },
     }
-}
-
-/// `count` rows of each repeat, at even steps round them from a random one. So each place is as likely
-/// to hold one row as another, whether there are fewer places or more.
-pub fn spread<B: Backend>(states: &States<B>, count: usize, levels: Levels, key: Key) -> States<B> {
-    let [repeats, rows, _] = states.dims();
-    let round = |repeat: usize| {
-        let first = key.skip_repeats(repeat).stream().random_range(0..rows);
-        (0..count).map(move |place| repeat * rows + (first + place * rows / count) % rows)
-    };
-    ops().select(from_ref(states), &Vec::from_iter((0..repeats).flat_map(round)), repeats, levels)
 }

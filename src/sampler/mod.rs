@@ -13,8 +13,8 @@ mod tempering;
 mod tests;
 
 pub use annealing::AnnealingPath;
-pub use chains::{Clamp, Gibbs, Pace, gibbs, start_from_belief};
+pub use chains::{Clamp, Gibbs, Pace, gibbs, spread, start_from_belief};
 pub use impute::Imputation;
-pub use jump::{jump, spread};
+pub use jump::jump;
 pub use options::{ANNEALED_COLUMNS, Sampling, Start};
 pub use tempering::temper;

@@ -5,7 +5,7 @@ use burn::prelude::{Backend, Tensor};
 use super::{Centring, Config};
 use crate::backend::{ops, random, upload};
 use crate::kernel::Distribution;
-use crate::model::Stack;
+use crate::model::{Stack, fixed, learned};
 use crate::rng::{Key, Purpose};
 use crate::unit::{IDLE_VARIANCE, Visible};
 
@@ -44,16 +44,17 @@ pub fn stack<B: Backend>(
             .map(|&spread| if spread > 0.0 { left } else { IDLE_VARIANCE }.ln() as f32)
             .collect())
     });
-    let offsets = [
-        if_wanted(config.centring != Centring::None && log_variance.is_none(), means.to_vec()),
-        hidden(if config.centring == Centring::Both { config.units.mean(0.5) } else { 0.0 }),
-    ];
-    Stack::new(
+    let is_centred = config.centring != Centring::None && log_variance.is_none();
+    let hidden_mean = if config.centring == Centring::Both { config.units.mean(0.5) } else { 0.0 };
+    Stack {
+        weight: learned(weight),
+        visible_bias: learned(visible_bias),
+        hidden_bias: config.hidden_bias.then(|| learned(hidden(0.0))),
+        log_variance: log_variance.map(learned),
+        visible_offset: fixed(if_wanted(is_centred, means.to_vec())),
+        hidden_offset: fixed(hidden(hidden_mean)),
         visible,
-        [weight, visible_bias],
-        [config.hidden_bias.then(|| hidden(0.0)), log_variance],
-        offsets,
-    )
+    }
 }
 
 /// If some Gaussian units are idle, since their column is constant, zero for those and one for the rest.

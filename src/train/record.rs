@@ -9,7 +9,7 @@ use super::{Config, StackTrainer};
 use crate::backend::{States, ops, shareable};
 use crate::data::Schema;
 use crate::estimator::Tally;
-use crate::model::{Rbm, Stack};
+use crate::model::{Rbm, Stack, fixed, learned};
 use crate::unit::Visible;
 
 #[derive(Record)]
@@ -47,10 +47,16 @@ impl<B: Backend> StackRecord<B> {
                 .iter()
                 .chain([&self.hidden_offset])
                 .all(|row| row.dims() == [repeats, 1, hidden]);
-        let offsets = [self.visible_offset, self.hidden_offset].map(shareable);
-        let optional = [self.hidden_bias, self.log_variance].map(|row| row.map(shareable));
-        Some(Stack::new(layer, [self.weight, self.visible_bias].map(shareable), optional, offsets))
-            .filter(|stack| fits && stack.is_bounded())
+        let stack = Stack {
+            weight: learned(shareable(self.weight)),
+            visible_bias: learned(shareable(self.visible_bias)),
+            hidden_bias: self.hidden_bias.map(shareable).map(learned),
+            log_variance: self.log_variance.map(shareable).map(learned),
+            visible_offset: fixed(shareable(self.visible_offset)),
+            hidden_offset: fixed(shareable(self.hidden_offset)),
+            visible: layer,
+        };
+        (fits && stack.is_bounded()).then_some(stack)
     }
 }
 
@@ -115,14 +121,15 @@ impl<B: Backend> TrainerRecord<B> {
             && chains
                 .iter()
                 .all(|chains| stack.visible.takes(&ops().download(chains.clone()), visible));
-        fits.then(|| {
-            Rbm::from_stack(
-                stack.in_gauge(),
-                Some(mean),
-                [root, chains],
-                config.sample_pace(schema.columns(visible)),
-                schema,
-            )
+        let (sweeps, langevin) = config.sample_pace(schema.columns(visible));
+        fits.then(|| Rbm {
+            stack: stack.in_gauge(),
+            data_mean: Some(fixed(mean)),
+            covariance_root: root.map(fixed),
+            chains: chains.map(fixed),
+            sweeps,
+            langevin,
+            schema,
         })
     }
 }

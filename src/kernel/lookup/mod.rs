@@ -7,6 +7,8 @@ mod rounded;
 mod rows;
 pub mod shallow;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
@@ -27,9 +29,9 @@ const ROOMY: usize = 512;
 /// How closely a product is computed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Precision {
-    /// As floats allow. Every number that is reported has this.
+    /// As floats allow.
     Full,
-    /// To within 1e-4 of the largest value, which serves to draw units.
+    /// To within 1e-4 of the largest value, which serves to draw units and to anneal.
     Draws,
 }
 

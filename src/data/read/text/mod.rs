@@ -160,7 +160,7 @@ impl Source for Text {
                 *value = match Cell::parse(record.get(column)) {
                     Cell::Text => {
                         return Err(self.input.refuse(format!(
-                            "{} holds {:?}, which is not a number, true or false; take the cells as labels with --units categorical, or leave a column out with --skip-columns",
+                            "{} holds {:?}, which is not a number, true or false. Correct the cell, leave its column out with --skip-columns or, if all cells are labels, give --units categorical",
                             head.place(row, Some(record.line), column),
                             cell::text(record.get(column))
                         )));
