@@ -45,7 +45,8 @@ fn add_to<S: Simd>(simd: S, strip: &mut Strip, sums: Sums<S>) {
 /// For few bits that are set.
 #[simd]
 pub fn add_set<S: Simd>(simd: S, rows: &Block, words: &[u64], strips: &mut [Strip]) {
-    for (strip, &word) in strips.iter_mut().zip(words).filter(|&(_, &word)| word != 0) {
+    for (strip, &word) in strips.iter_mut().zip(words) {
+ if word == 0 { continue; }
         add_to(simd, strip, sum_of(simd, rows, word));
     }
 }
@@ -60,7 +61,8 @@ pub fn subtract_clear<S: Simd>(
     strips: &mut [Strip],
 ) {
     let all = sum_of(simd, rows, used);
-    for (strip, &word) in strips.iter_mut().zip(words).filter(|&(_, &word)| word != 0) {
+    for (strip, &word) in strips.iter_mut().zip(words) {
+ if word == 0 { continue; }
         let mut sums = sum_of(simd, rows, used & !word);
         for (sum, all) in sums.iter_mut().zip(all) {
             *sum = all - *sum;
@@ -87,7 +89,8 @@ pub fn add_runs<S: Simd>(
             *total += row.get(simd, vector);
         }
     }
-    for (strip, &word) in strips.iter_mut().zip(words).filter(|&(_, &word)| word != 0) {
+    for (strip, &word) in strips.iter_mut().zip(words) {
+ if word == 0 { continue; }
         let (mut sums, mut lasts) = (zeros(simd), word & !(word >> 1));
         for first in places(word & !(word << 1)) {
             let after = lasts.trailing_zeros() as usize % WIDTH + 1;
@@ -103,17 +106,19 @@ pub fn add_runs<S: Simd>(
 /// For words that are like the one before, as those of neighbouring pixels are in a gradient.
 #[simd]
 pub fn add_changes<S: Simd>(simd: S, rows: &Block, words: &[u64], strips: &mut [Strip]) {
+    static SIGNS: [f32; 2] = [-1.0, 1.0];
     // Starting afresh wherever a tile can start keeps the threads from changing any sum.
     for (strips, words) in strips.chunks_mut(ROW_STEP).zip(words.chunks(ROW_STEP)) {
         let (mut sums, mut before) = (zeros(simd), 0);
-        for (strip, &word) in strips.iter_mut().zip(words).filter(|&(_, &word)| word != 0) {
+        for (strip, &word) in strips.iter_mut().zip(words) {
+ if word == 0 { continue; }
             if word.count_ones() <= (word ^ before).count_ones() {
                 (sums, before) = (zeros(simd), 0);
             }
             for place in places(word ^ before) {
-                let sign = [-1.0, 1.0][(word >> place & 1) as usize];
+                let sign = SIGNS[(word >> place & 1) as usize];
                 for (vector, sum) in sums.iter_mut().enumerate() {
-                    *sum = rows[place].get(simd, vector).mul_add(sign, *sum);
+                    *sum += rows[place].get(simd, vector) * sign;
                 }
             }
             add_to(simd, strip, sums);
