@@ -14,7 +14,7 @@ use ndarray::ArrayView2;
 
 use super::Isa;
 use super::random::Distribution;
-use super::reading::read;
+use super::reading::{read, shuffle};
 use super::threads::share;
 use super::tile::{LANES, ROW_STEP, Region, Strip, Tile, WIDTH, spans};
 use crate::rng::Key;
@@ -92,27 +92,30 @@ fn round_band<S: Simd>(simd: S, rows: &[f32], columns: usize) -> Band {
         own_terms: [0; HEIGHT],
         units: [0.0; HEIGHT],
     };
-    for (index, row) in rows.chunks(columns).enumerate() {
-        let mut squares = f32x16::splat(simd, 0.0);
-        for values in row.chunks(WIDTH) {
-            let strip = Strip::padded(values);
-            for vector in 0..WIDTH / LANES {
-                squares = strip.get(simd, vector).mul_add(strip.get(simd, vector), squares);
+    for (row, own_unit) in rows.chunks(columns).zip(&mut band.units) {
+        let mut squares = [f32x16::splat(simd, 0.0); WIDTH / LANES];
+        for strip in row.chunks(WIDTH).map(Strip::padded) {
+            for (vector, sum) in squares.iter_mut().enumerate() {
+                *sum = strip.get(simd, vector).mul_add(strip.get(simd, vector), *sum);
             }
         }
-        band.units[index] = unit(squares.reduce_sum());
-        let scale = band.units[index].recip();
-        for (values, pairs) in row.chunks(WIDTH).zip(band.pairs.chunks_exact_mut(WIDTH / 2)) {
-            let strip = Strip::padded(values);
-            for (half, pairs) in pairs.chunks_exact_mut(LANES).enumerate() {
+        *own_unit = unit(((squares[0] + squares[1]) + (squares[2] + squares[3])).reduce_sum());
+    }
+    for (span, pairs) in spans(columns, WIDTH).zip(band.pairs.chunks_exact_mut(WIDTH / 2)) {
+        let mut halves = [[i32x16::splat(simd, 0); HEIGHT]; 2];
+        for (index, row) in rows.chunks(columns).enumerate().take(HEIGHT) {
+            let (strip, scale) = (Strip::padded(&row[span.clone()]), band.units[index].recip());
+            for (half, rounded) in halves.iter_mut().enumerate() {
                 let (even, odd) =
                     strip.get(simd, 2 * half).deinterleave(strip.get(simd, 2 * half + 1));
-                for (pairs, &pair) in
-                    pairs.iter_mut().zip(round_pair(even * scale, odd * scale).as_slice())
-                {
-                    pairs[index] = pair;
-                }
+                rounded[index] = round_pair(even * scale, odd * scale);
             }
+        }
+        let by_pair = [shuffle(shuffle(halves[0])), shuffle(shuffle(halves[1]))];
+        for (values, place) in
+            by_pair.as_flattened().iter().zip(pairs.as_flattened_mut().as_chunks_mut().0)
+        {
+            values.store_array(place);
         }
     }
     let steps = band.pairs.as_chunks::<2>().0;

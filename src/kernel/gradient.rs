@@ -8,8 +8,9 @@ use super::activation::marginalise;
 use super::dense::Dense;
 use super::lookup::{Lookups, Precision, shallow};
 use super::product::{Left, Right, add_row};
+use super::threads::both;
 use super::tile::{self, Region, Strip, Tile, WIDTH};
-use super::{Isa, Matrix, Projection};
+use super::{BitMatrix, Isa, Matrix, Projection};
 
 /// The sum's slope in each field of 64 target units.
 struct Slopes {
@@ -17,6 +18,47 @@ struct Slopes {
     tiles: Vec<Tile>,
     /// Their sum over the rows, without the span.
     total: Strip,
+}
+
+/// The states with a row for each unit, and each unit's weighted sums.
+struct ByUnit {
+    operand: Operand,
+    totals: Array1<f32>,
+    /// Of half of each square, for real numbers.
+    squares: Option<Array1<f32>>,
+}
+
+enum Operand {
+    Shallow(BitMatrix),
+    Deep(Left),
+}
+
+impl ByUnit {
+    fn new(isa: Isa, states: &Matrix, weights: &[f32]) -> Self {
+        match states {
+            Matrix::Bits(bits) => {
+                let turned = bits.transpose(isa);
+                let totals = turned.dot(isa, weights).into();
+                let operand = if bits.rows() <= shallow::DEPTH {
+                    Operand::Shallow(turned)
+                } else {
+                    Operand::Deep(Left::Bits(Lookups::new(isa, &turned, Precision::Full)))
+                };
+                Self { operand, totals, squares: None }
+            }
+            Matrix::Reals(values) => {
+                let [mut totals, mut squares] = [(); 2].map(|()| Array1::zeros(values.ncols()));
+                dispatch!(isa, _ => for (row, weight) in values.outer_iter().zip(weights) {
+                    azip!((total in &mut totals, square in &mut squares, v in row) {
+                        *total += weight * v;
+                        *square += weight * v * v / 2.0;
+                    });
+                });
+                let operand = Operand::Deep(Left::Reals(Dense::new(isa, values.t())));
+                Self { operand, totals, squares: Some(squares) }
+            }
+        }
+    }
 }
 
 impl Projection<'_> {
@@ -28,33 +70,20 @@ impl Projection<'_> {
         states: &Matrix,
         weights: &[f32],
     ) -> Vec<Array2<f32>> {
-        let (terms, slopes) = self.slopes(offset, states, weights);
         let (isa, shift, span) = (self.isa, self.shift(states), self.levels_of(states).span());
-        let targets = self.weight.ncols();
-        let by_tiles =
-            |by_unit| weight_gradient(isa, &by_unit, &shift, &slopes, [weights.len(), targets]);
-        let (weight, totals, squares) = match states {
-            Matrix::Bits(bits) => {
-                let turned = bits.transpose(isa);
-                let weight = if bits.rows() <= shallow::DEPTH {
-                    let bands = slopes.iter().map(|band| (&band.tiles[0].strips[..], &band.total));
-                    shallow::product(isa, &turned, &shift, &Vec::from_iter(bands), targets)
-                } else {
-                    by_tiles(Left::Bits(Lookups::new(isa, &turned, Precision::Full)))
-                };
-                (weight, turned.dot(isa, weights).into(), None)
+        let ((terms, slopes), ByUnit { operand, totals, squares }) = both(
+            weights.len() * self.weight.len(),
+            || self.slopes(offset, states, weights),
+            || ByUnit::new(isa, states, weights),
+        );
+        let (squares, targets) =
+            (squares.filter(|_| self.source_precision.is_some()), self.weight.ncols());
+        let weight = match operand {
+            Operand::Shallow(bits) => {
+                let bands = slopes.iter().map(|band| (&band.tiles[0].strips[..], &band.total));
+                shallow::product(isa, &bits, &shift, &Vec::from_iter(bands), targets)
             }
-            Matrix::Reals(values) => {
-                let [mut totals, mut squares] = [(); 2].map(|()| Array1::zeros(values.ncols()));
-                dispatch!(isa, _ => for (row, weight) in values.outer_iter().zip(weights) {
-                    azip!((total in &mut totals, square in &mut squares, v in row) {
-                        *total += weight * v;
-                        *square += weight * v * v / 2.0;
-                    });
-                });
-                let weight = by_tiles(Left::Reals(Dense::new(isa, values.t())));
-                (weight, totals, self.source_precision.map(|_| squares))
-            }
+            Operand::Deep(left) => by_tiles(isa, &left, &shift, &slopes, [weights.len(), targets]),
         };
         let total = weights.iter().copied().map(f64::from).sum::<f64>() as f32;
         let source_bias = totals * -span - &aview1(&shift) * total;
@@ -97,7 +126,7 @@ impl Projection<'_> {
 }
 
 /// The product of the states, given `by_unit` and each unit's `shift`, with the slopes.
-fn weight_gradient(
+fn by_tiles(
     isa: Isa,
     by_unit: &Left,
     shift: &[f32],

@@ -21,7 +21,7 @@ pub fn share<T: Send, U: Send>(
     run: impl Fn(T) -> U + Send + Sync,
 ) -> Vec<U> {
     let count = tasks.len();
-    if work < WORTH_SHARING || count <= 1 || rayon::current_num_threads() == 1 {
+    if count <= 1 || !is_worth_sharing(work) {
         return tasks.into_iter().map(run).collect();
     }
     let (started, finished) = (AtomicUsize::new(0), AtomicUsize::new(0));
@@ -43,6 +43,19 @@ pub fn share<T: Send, U: Send>(
         });
     }
     results
+}
+
+/// Runs both, side by side if their `work` is worth it.
+pub fn both<A: Send, B: Send>(
+    work: usize,
+    first: impl FnOnce() -> A + Send,
+    second: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    if is_worth_sharing(work) { rayon::join(first, second) } else { (first(), second()) }
+}
+
+fn is_worth_sharing(work: usize) -> bool {
+    work >= WORTH_SHARING && rayon::current_num_threads() > 1
 }
 
 fn stay_awake_until(mut is_done: impl FnMut() -> bool) {

@@ -46,7 +46,9 @@ fn add_to<S: Simd>(simd: S, strip: &mut Strip, sums: Sums<S>) {
 #[simd]
 pub fn add_set<S: Simd>(simd: S, rows: &Block, words: &[u64], strips: &mut [Strip]) {
     for (strip, &word) in strips.iter_mut().zip(words) {
- if word == 0 { continue; }
+        if word == 0 {
+            continue;
+        }
         add_to(simd, strip, sum_of(simd, rows, word));
     }
 }
@@ -62,7 +64,9 @@ pub fn subtract_clear<S: Simd>(
 ) {
     let all = sum_of(simd, rows, used);
     for (strip, &word) in strips.iter_mut().zip(words) {
- if word == 0 { continue; }
+        if word == 0 {
+            continue;
+        }
         let mut sums = sum_of(simd, rows, used & !word);
         for (sum, all) in sums.iter_mut().zip(all) {
             *sum = all - *sum;
@@ -90,7 +94,9 @@ pub fn add_runs<S: Simd>(
         }
     }
     for (strip, &word) in strips.iter_mut().zip(words) {
- if word == 0 { continue; }
+        if word == 0 {
+            continue;
+        }
         let (mut sums, mut lasts) = (zeros(simd), word & !(word >> 1));
         for first in places(word & !(word << 1)) {
             let after = lasts.trailing_zeros() as usize % WIDTH + 1;
@@ -111,7 +117,9 @@ pub fn add_changes<S: Simd>(simd: S, rows: &Block, words: &[u64], strips: &mut [
     for (strips, words) in strips.chunks_mut(ROW_STEP).zip(words.chunks(ROW_STEP)) {
         let (mut sums, mut before) = (zeros(simd), 0);
         for (strip, &word) in strips.iter_mut().zip(words) {
- if word == 0 { continue; }
+            if word == 0 {
+                continue;
+            }
             if word.count_ones() <= (word ^ before).count_ones() {
                 (sums, before) = (zeros(simd), 0);
             }
