@@ -2,48 +2,38 @@
 
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
-use ndarray::ArrayView2;
+use ndarray::{ArcArray2, Array2, ArrayView2};
 
+use super::Isa;
 use super::reading::read;
-use super::tile::{LANES, Strip, Tile, WIDTH, spans};
-use super::{Isa, share};
+use super::tile::{self, LANES, Strip, Tile, WIDTH};
 
 /// Rows of the product that stay in registers together.
 const HEIGHT: usize = 6;
 
-/// A left operand, ready to multiply any number of tiles.
-pub struct Dense {
-    /// For each 64 columns, a strip for each row, and then spare ones to fill any last band.
-    panels: Vec<Vec<Strip>>,
-    pub columns: usize,
+/// The transpose of a row-major matrix, in that order too.
+pub fn transposed(isa: Isa, values: ArrayView2<f32>) -> Array2<f32> {
+    let turned = values.reversed_axes();
+    tile::assemble(isa, turned.dim().into(), 8, |region| {
+        let mut tile = Tile::zeros(region);
+        let Tile { region, strips } = &mut tile;
+        for (first, strips) in region.rows.clone().step_by(WIDTH).zip(strips.chunks_mut(WIDTH)) {
+            dispatch!(isa, simd => read(simd, &turned, first, region.columns.clone(), u64::MAX, strips));
+        }
+        tile
+    })
 }
 
-impl Dense {
-    /// Copies a matrix of any layout.
-    pub fn new(isa: Isa, values: ArrayView2<f32>) -> Self {
-        let (rows, columns) = values.dim();
-        let panels = share(spans(columns, WIDTH).collect(), 8 * values.len(), |columns| {
-            let mut panel = vec![Strip::ZERO; rows + HEIGHT];
-            for rows in spans(rows, WIDTH) {
-                let (first, strips) = (rows.start, &mut panel[rows]);
-                dispatch!(isa, simd => read(simd, &values, first, columns.clone(), u64::MAX, strips));
-            }
-            panel
-        });
-        Self { panels, columns }
-    }
-
-    /// Adds the product of one panel with those `rows` of the right operand.
-    pub fn add(&self, isa: Isa, panel: usize, rows: &[Strip], tile: &mut Tile) {
-        let factors = &self.panels[panel][tile.region.rows.start..];
-        dispatch!(isa, simd => add(simd, factors, rows, tile));
-    }
-}
-
+/// Adds the product of a row-major `left`'s columns from `first` with as many `rows`.
 #[simd]
-fn add<S: Simd>(simd: S, factors: &[Strip], rows: &[Strip], tile: &mut Tile) {
-    let vectors = tile.region.vectors();
-    for (factors, strips) in factors.as_chunks().0.iter().zip(tile.strips.chunks_mut(HEIGHT)) {
+pub fn add<S: Simd>(simd: S, left: &ArcArray2<f32>, first: usize, rows: &[Strip], tile: &mut Tile) {
+    let (values, width) = (left.as_slice().expect("row-major"), left.ncols());
+    let (own, vectors) = (tile.region.rows.clone(), tile.region.vectors());
+    for (top, strips) in own.clone().step_by(HEIGHT).zip(tile.strips.chunks_mut(HEIGHT)) {
+        // A short band repeats its last row.
+        let factors = std::array::from_fn(|row| {
+            &values[(top + row).min(own.end - 1) * width + first..][..rows.len()]
+        });
         // A register that holds a whole vector leaves room for the sums of a whole strip.
         if S::f32s::LEN == LANES && vectors > 2 {
             add_band::<_, { WIDTH / LANES }>(simd, factors, rows, 0, strips);
@@ -58,17 +48,17 @@ fn add<S: Simd>(simd: S, factors: &[Strip], rows: &[Strip], tile: &mut Tile) {
 #[inline(always)]
 fn add_band<S: Simd, const VECTORS: usize>(
     simd: S,
-    factors: &[Strip; HEIGHT],
+    factors: [&[f32]; HEIGHT],
     rows: &[Strip],
     first: usize,
     strips: &mut [Strip],
 ) {
     let mut sums = [[f32x16::splat(simd, 0.0); VECTORS]; HEIGHT];
     let first = first.min(WIDTH / LANES - VECTORS);
-    for (step, row) in (0..WIDTH).zip(rows) {
+    for (step, row) in rows.iter().enumerate() {
         for (sums, factors) in sums.iter_mut().zip(factors) {
             for (vector, sum) in (first..).zip(sums) {
-                *sum = row.get(simd, vector).mul_add(factors.0[step], *sum);
+                *sum = row.get(simd, vector).mul_add(factors[step], *sum);
             }
         }
     }

@@ -5,12 +5,11 @@ use fearless_simd_macros::simd;
 use ndarray::{Array1, Array2, Axis, aview1, azip};
 
 use super::activation::marginalise;
-use super::dense::Dense;
 use super::lookup::{Lookups, Precision, shallow};
 use super::product::{Left, Right, add_row};
 use super::threads::both;
 use super::tile::{self, Region, Strip, Tile, WIDTH};
-use super::{BitMatrix, Isa, Matrix, Projection};
+use super::{BitMatrix, Isa, Matrix, Projection, dense};
 
 /// The sum's slope in each field of 64 target units.
 struct Slopes {
@@ -54,7 +53,8 @@ impl ByUnit {
                         *square += weight * v * v / 2.0;
                     });
                 });
-                let operand = Operand::Deep(Left::Reals(Dense::new(isa, values.t())));
+                let operand =
+                    Operand::Deep(Left::Reals(dense::transposed(isa, values.view()).into_shared()));
                 Self { operand, totals, squares: Some(squares) }
             }
         }

@@ -2,18 +2,18 @@
 
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
-use ndarray::ArrayView2;
+use ndarray::{ArcArray2, ArrayView2};
 
-use super::dense::Dense;
 use super::lookup::{Lookups, Precision};
 use super::reading::read;
 use super::tile::{Block, LANES, Strip, Tile, WIDTH, spans};
-use super::{Isa, Matrix};
+use super::{Isa, Matrix, dense};
 
 /// A left operand, ready to multiply any number of tiles.
 pub enum Left {
     Bits(Lookups),
-    Reals(Dense),
+    /// In row-major order.
+    Reals(ArcArray2<f32>),
 }
 
 /// The right operand of a product.
@@ -29,7 +29,7 @@ impl Left {
     pub fn new(isa: Isa, matrix: &Matrix, precision: Precision) -> Self {
         match matrix {
             Matrix::Bits(bits) => Self::Bits(Lookups::new(isa, bits, precision)),
-            Matrix::Reals(values) => Self::Reals(Dense::new(isa, values.view())),
+            Matrix::Reals(values) => Self::Reals(values.clone()),
         }
     }
 
@@ -61,7 +61,9 @@ impl Left {
             }
             match self {
                 Self::Bits(bits) => bits.add(isa, word, rows, tile),
-                Self::Reals(values) => values.add(isa, word, &rows[..span.len()], tile),
+                Self::Reals(values) => {
+                    dispatch!(isa, simd => dense::add(simd, values, span.start, &rows[..span.len()], tile));
+                }
             }
         }
         extra_product
@@ -70,7 +72,7 @@ impl Left {
     fn depth(&self) -> usize {
         match self {
             Self::Bits(bits) => bits.columns,
-            Self::Reals(values) => values.columns,
+            Self::Reals(values) => values.ncols(),
         }
     }
 }

@@ -18,9 +18,10 @@ use burn::record::Record;
 use super::{Config, Optimizer};
 use crate::backend::{Moments, ops};
 
-/// Plain SGD is only two passes. Up to this many values it gains nothing from pieces, on one thread and
-/// on several.
-const WHOLE: [usize; 2] = [1 << 21, 1 << 18];
+/// Plain SGD is only two passes. Up to this many values it gains nothing from pieces.
+const WHOLE: usize = 1 << 18;
+/// The same when there is no other thread to take any.
+const WHOLE_ALONE: usize = 1 << 21;
 
 /// The optimizers of a model's parameters, in order.
 pub struct Descent<B: Backend>(Vec<Group<B>>);
@@ -136,9 +137,10 @@ impl<B: Backend> Descent<B> {
         let mut moved = Vec::new();
         for Group { rule, shapes, moments } in &mut self.0 {
             let step = |pair, moments: &mut _| rule.step(rate, steps, pair, moments);
-            let (own, values) = (pairs.by_ref().take(shapes.len()), shapes[0].iter().product());
-            let is_shared = rayon::current_num_threads() > 1;
-            if matches!(rule, Rule::Sgd(None, None, _)) && WHOLE[usize::from(is_shared)] >= values {
+            let (own, values) =
+                (pairs.by_ref().take(shapes.len()), shapes[0].iter().product::<usize>());
+            let most = if rayon::current_num_threads() > 1 { WHOLE } else { WHOLE_ALONE };
+            if matches!(rule, Rule::Sgd(None, None, _)) && values <= most {
                 moved.extend(own.map(|pair| step(pair.into(), &mut Moments::default())));
             } else {
                 let (parameters, gradients) = own.unzip();

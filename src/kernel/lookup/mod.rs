@@ -97,6 +97,10 @@ impl Lookups {
         match method {
             _ if used == 0 => {}
             Method::AddSet => dispatch!(isa, simd => rows::add_set(simd, rows, words, strips)),
+            Method::SubtractClear | Method::Runs | Method::Changes if dispatch!(isa, simd => rows::has_huge_value(simd, rows)) =>
+            {
+                dispatch!(isa, simd => rows::add_set(simd, rows, words, strips));
+            }
             Method::SubtractClear => {
                 dispatch!(isa, simd => rows::subtract_clear(simd, rows, words, used, strips));
             }
@@ -105,7 +109,9 @@ impl Lookups {
                 dispatch!(isa, simd => rows::add_runs(simd, rows, totals, words, used, strips));
             }),
             Method::Changes => dispatch!(isa, simd => rows::add_changes(simd, rows, words, strips)),
-            Method::Table(bits) => table::add(isa, rows, words, used, bits, tile),
+            Method::Table(bits) => {
+                table::add(isa, rows, words, used, bits, 0..tile.region.vectors(), strips)
+            }
             Method::Rounded(bits) => rounded::add(isa, rows, words, plan, bits, tile),
         }
     }

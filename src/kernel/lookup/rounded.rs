@@ -1,36 +1,42 @@
 //! Tables of 16-bit integers, two columns to a lane, which halve the loads.
 //!
 //! Each column of a block is scaled so that any sum of a dozen rows fits in 16 bits, and such sums are
-//! widened before they are added. The error is about 5e-5 of the spread of the product.
+//! widened before they are added. A weight then errs by about 5e-5 of the root mean square of its column's.
 
 use fearless_simd::{dispatch, f32x16, i32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
-use super::table::{Entry, Tables, tabulate, with_room};
+use super::table::{self, Entry, Tables, tabulate, with_room};
 use super::{Plan, groups};
 use crate::kernel::Isa;
 use crate::kernel::math::ROUNDER;
-use crate::kernel::tile::{Block, Strip, Tile};
+use crate::kernel::tile::{Block, Strip, Tile, spans};
 
 /// The most rows whose sum stays in 16 bits.
 const DOZEN: usize = 12;
 /// The range of that sum, less room for rounding.
 const RANGE: f32 = 65_520.0;
+/// The largest step. One huge weight, such as a hard constraint, would otherwise drown its neighbours.
+const COARSEST: f32 = 1e-3;
 
 pub fn add(isa: Isa, rows: &Block, words: &[u64], plan: Plan, bits: usize, tile: &mut Tile) {
     let Tile { region, strips } = tile;
-    with_room(groups(plan.used, bits) << bits, |room| {
-        for first in (0..region.vectors()).step_by(2) {
+    for pair in spans(region.vectors(), 2) {
+        let is_added = with_room(groups(plan.used, bits) << bits, |room| {
             dispatch!(isa, simd => match bits {
-                4 => add_pair::<_, 4>(simd, rows, room, words, plan, first, strips),
-                5 => add_pair::<_, 5>(simd, rows, room, words, plan, first, strips),
-                _ => add_pair::<_, 6>(simd, rows, room, words, plan, first, strips),
-            });
+                4 => add_pair::<_, 4>(simd, rows, room, words, plan, pair.start, strips),
+                5 => add_pair::<_, 5>(simd, rows, room, words, plan, pair.start, strips),
+                _ => add_pair::<_, 6>(simd, rows, room, words, plan, pair.start, strips),
+            })
+        });
+        if !is_added {
+            table::add(isa, rows, words, plan.used, bits, pair, strips);
         }
-    });
+    }
 }
 
-/// Adds two vectors of the product, from the `first`. They are the low and the high halves of entries.
+/// Adds two vectors of the product, from the `first`, as the low and the high halves of entries. It
+/// declines if their steps would be too coarse.
 #[simd]
 fn add_pair<S: Simd, const BITS: usize>(
     simd: S,
@@ -40,7 +46,8 @@ fn add_pair<S: Simd, const BITS: usize>(
     Plan { used, density, .. }: Plan,
     first: usize,
     strips: &mut [Strip],
-) {
+) -> bool {
+    // The mask changes no value, but spares bounds checks.
     let (first, zero, together) = (first & 2, f32x16::splat(simd, 0.0), DOZEN / BITS * BITS);
     let row = |place: usize| match rows.get(place) {
         Some(row) if used >> place & 1 == 1 => row,
@@ -59,6 +66,9 @@ fn add_pair<S: Simd, const BITS: usize>(
         for half in 0..2 {
             steps[half] = steps[half].max(ranges[half] * RANGE.recip());
         }
+    }
+    if steps[0].max(steps[1]).reduce_max() > COARSEST {
+        return false;
     }
 
     let scales = [steps[0].recip(), steps[1].recip()];
@@ -95,6 +105,7 @@ fn add_pair<S: Simd, const BITS: usize>(
             }
         },
     );
+    true
 }
 
 #[inline(always)]

@@ -42,6 +42,19 @@ fn add_to<S: Simd>(simd: S, strip: &mut Strip, sums: Sums<S>) {
     }
 }
 
+/// Whether a value is so large that adding it and taking it away again would spoil a sum.
+#[simd]
+pub fn has_huge_value<S: Simd>(simd: S, rows: &Block) -> bool {
+    const HUGE: f32 = 64.0;
+    let mut sizes = zeros(simd);
+    for row in rows {
+        for (vector, largest) in sizes.iter_mut().enumerate() {
+            *largest = largest.max(row.get(simd, vector).abs());
+        }
+    }
+    sizes[0].max(sizes[1]).max(sizes[2].max(sizes[3])).reduce_max() > HUGE
+}
+
 /// For few bits that are set.
 #[simd]
 pub fn add_set<S: Simd>(simd: S, rows: &Block, words: &[u64], strips: &mut [Strip]) {

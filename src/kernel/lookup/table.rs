@@ -2,14 +2,14 @@
 //! serves a whole group. They cover one vector of a strip, and so stay in the first-level cache.
 
 use std::cell::RefCell;
-use std::ops::Add;
+use std::ops::{Add, Range};
 
 use fearless_simd::{dispatch, f32x16, prelude::*, u8x64};
 use fearless_simd_macros::simd;
 
 use super::groups;
 use crate::kernel::Isa;
-use crate::kernel::tile::{Block, LANES, Strip, Tile, Vector, WIDTH};
+use crate::kernel::tile::{Block, LANES, Strip, Vector, WIDTH};
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
@@ -61,15 +61,15 @@ impl<const BITS: usize> Tables<'_, BITS> {
 }
 
 /// Lends room for this many entries, with any values in them.
-pub fn with_room(entries: usize, work: impl FnOnce(&mut [Entry])) {
+pub fn with_room<T>(entries: usize, work: impl FnOnce(&mut [Entry]) -> T) -> T {
     thread_local! {
         /// Clearing a new one would cost a small tile as much as filling it.
         static ROOM: RefCell<Vec<Entry>> = const { RefCell::new(Vec::new()) };
     }
     ROOM.with_borrow_mut(|room| {
         room.resize(entries.max(room.len()), Entry([0.0; LANES]));
-        work(&mut room[..entries]);
-    });
+        work(&mut room[..entries])
+    })
 }
 
 /// Fills a group's table with `start` plus each sum of its `rows`, four entries at a time.
@@ -97,10 +97,17 @@ where
     }
 }
 
-pub fn add(isa: Isa, rows: &Block, words: &[u64], used: u64, bits: usize, tile: &mut Tile) {
-    let Tile { region, strips } = tile;
+pub fn add(
+    isa: Isa,
+    rows: &Block,
+    words: &[u64],
+    used: u64,
+    bits: usize,
+    vectors: Range<usize>,
+    strips: &mut [Strip],
+) {
     with_room(groups(used, bits) << bits, |room| {
-        for vector in 0..region.vectors() {
+        for vector in vectors {
             dispatch!(isa, simd => match bits {
                 4 => add_vector::<_, 4>(simd, rows, room, words, vector, strips),
                 5 => add_vector::<_, 5>(simd, rows, room, words, vector, strips),
@@ -120,10 +127,12 @@ fn add_vector<S: Simd, const BITS: usize>(
     vector: usize,
     strips: &mut [Strip],
 ) {
+    // Remainders here change no value, but spare bounds checks.
     let (vector, zero) = (vector % (WIDTH / LANES), f32x16::splat(simd, -0.0));
     for (group, table) in room.chunks_exact_mut(1 << BITS).enumerate() {
         let mut own = [zero; BITS];
         for (bit, own) in own.iter_mut().enumerate() {
+            // Past the end of a word no bit is set, so any row serves.
             *own = rows[(group * BITS + bit) % WIDTH].get(simd, vector);
         }
         tabulate(zero, own, table);

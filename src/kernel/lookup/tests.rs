@@ -81,6 +81,22 @@ fn rounded_sums_at_their_limits_do_not_overflow_and_empty_rows_stay_zero() {
 }
 
 #[test]
+fn a_huge_weight_leaves_the_rows_without_it_as_they_are() {
+    let mut on = coins(0, 100 * WIDTH, 0.5);
+    on.iter_mut().step_by(WIDTH).skip(1).for_each(|on| *on = false);
+    on[0] = true;
+    let bits = bits(&on, WIDTH);
+    for huge in [1e3, 1e5, 1e8] {
+        let mut right = Distribution::Normal.draw(Isa::new(), Key::new(0), [WIDTH, 40]);
+        right.row_mut(0).fill(-huge);
+        for (method, tolerance) in methods() {
+            let found = product(Isa::new(), &bits, &right, method);
+            assert_close(&found[40..], &truth(&bits, &right)[40..], tolerance);
+        }
+    }
+}
+
+#[test]
 fn no_method_depends_on_the_threads() {
     let bits = bits(&coins(0, 1300 * 70, 0.3), 70);
     let right = Distribution::Normal.draw(Isa::new(), Key::new(0), [70, 20]);
