@@ -1,6 +1,7 @@
 //! Distances between sets of rows: in cells that differ, or in standard deviations of the first set.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use ndarray::{Array2, Axis, s};
 
@@ -21,10 +22,16 @@ const BLOCK: usize = 128;
 ///
 /// [`Error::Shape`] unless the two have the same columns.
 pub fn energy_coefficient(a: &Dataset, b: &Dataset) -> Result<f64> {
+    energy_coefficient_with(a, &OnceLock::new(), b)
+}
+
+/// The same with D(a, a) kept in `spread`, for the next comparison with `a`.
+pub fn energy_coefficient_with(a: &Dataset, spread: &OnceLock<f64>, b: &Dataset) -> Result<f64> {
     let [a, b] = &comparable(a, b)?;
     let between = mean_distance(a, b, |_| b.rows());
     let within = |set| mean_distance(set, set, |row| row);
-    Ok(if between == 0.0 { 0.0 } else { 1.0 - (within(a) + within(b)) / (2.0 * between) })
+    let own = *spread.get_or_init(|| within(a));
+    Ok(if between == 0.0 { 0.0 } else { 1.0 - (own + within(b)) / (2.0 * between) })
 }
 
 /// How well the nearest neighbour of a row tells which set it is from (Yale et al. 2020). It is a

@@ -15,6 +15,6 @@ mod walk;
 pub use annealed::{Annealed, Annealing, Estimate};
 pub use change::Change;
 pub use exact::{Evaluation, evaluate};
-pub use metrics::{adversarial_accuracy, energy_coefficient};
+pub use metrics::{adversarial_accuracy, energy_coefficient, energy_coefficient_with};
 pub use resemblance::{Match, Resemblance};
 pub use rows::RowScores;

@@ -1,12 +1,14 @@
 //! The metrics that a run takes as it trains.
 
+use std::sync::OnceLock;
+
 use burn::prelude::Backend;
 use serde::{Deserialize, Serialize};
 
 use crate::data::Dataset;
 use crate::error::Result;
 use crate::estimator::{Diagnostics, Estimator};
-use crate::eval::{Change, energy_coefficient};
+use crate::eval::{Change, energy_coefficient_with};
 use crate::model::{Enumeration, Rbm};
 use crate::sampler::Imputation;
 use crate::train::Trainer;
@@ -61,6 +63,8 @@ impl Fit {
 pub struct Monitor {
     pub test_rows: Dataset,
     training_rows: Option<Dataset>,
+    /// The mean distance between test rows, which takes longer to find than all the others.
+    spread: OnceLock<f64>,
 }
 
 impl Monitor {
@@ -69,6 +73,7 @@ impl Monitor {
         Self {
             test_rows: some_rows(test.unwrap_or(training)),
             training_rows: test.map(|_| some_rows(training)),
+            spread: OnceLock::new(),
         }
     }
 
@@ -105,9 +110,11 @@ impl Monitor {
             Ok((fit, filled))
         };
         let (test_fit, test_rows) = fit(&self.test_rows)?;
+        // Missing cells are filled anew by each model.
+        let spread = if self.test_rows.missing.is_none() { &self.spread } else { &OnceLock::new() };
         Ok(Metrics {
             epoch: trainer.epoch(),
-            energy_coefficient: energy_coefficient(&test_rows, &samples)?,
+            energy_coefficient: energy_coefficient_with(&test_rows, spread, &samples)?,
             fit: test_fit,
             training: self.training_rows.as_ref().map(fit).transpose()?.map(|(fit, _)| fit),
             diagnostics: trainer.take_diagnostics(),
