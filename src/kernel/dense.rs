@@ -1,11 +1,11 @@
 //! Products whose left operand is real numbers.
 
-use fearless_simd::{dispatch, f32x16, prelude::*};
+use fearless_simd::{f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use ndarray::{ArcArray2, Array2, ArrayView2};
 
 use super::Isa;
-use super::reading::read;
+use super::reading::cut;
 use super::tile::{self, LANES, Strip, Tile, WIDTH};
 
 /// Rows of the product that stay in registers together.
@@ -14,14 +14,7 @@ const HEIGHT: usize = 6;
 /// The transpose of a row-major matrix, in that order too.
 pub fn transposed(isa: Isa, values: ArrayView2<f32>) -> Array2<f32> {
     let turned = values.reversed_axes();
-    tile::assemble(isa, turned.dim().into(), 8, |region| {
-        let mut tile = Tile::zeros(region);
-        let Tile { region, strips } = &mut tile;
-        for (first, strips) in region.rows.clone().step_by(WIDTH).zip(strips.chunks_mut(WIDTH)) {
-            dispatch!(isa, simd => read(simd, &turned, first, region.columns.clone(), u64::MAX, strips));
-        }
-        tile
-    })
+    tile::assemble(isa, turned.dim().into(), 8, |region| cut(isa, &turned, region))
 }
 
 /// Adds the product of a row-major `left`'s columns from `first` with as many `rows`.

@@ -7,6 +7,7 @@ use super::coarse::Coarse;
 use super::draw::draw_tile;
 use super::lookup::Precision;
 use super::product::{Left, Right};
+use super::reading::cut;
 use super::threads::share;
 use super::tile::{self, Region, Strip, Tile, WIDTH};
 use super::{BitMatrix, Groups, Isa, Kind, Levels, Matrix, activation, few, normal, one_hot};
@@ -217,7 +218,7 @@ impl Projection<'_> {
             let centred = centred.expect("a value for each place") - aview1(self.source_offset);
             let fields =
                 few::product(self.isa, centred.view(), self.weight) + aview1(self.target_bias);
-            return Box::new(move |region| Tile::cut(&fields, region));
+            return Box::new(move |region| cut(self.isa, &fields.view(), region));
         }
         let (left, span) = (Left::new(self.isa, states, precision), self.levels_of(states).span());
         let shift = Some(self.shift(states)).filter(|shift| shift.iter().any(|&x| x != 0.0));

@@ -2,11 +2,22 @@
 
 use std::ops::Range;
 
-use fearless_simd::{f32x4, f32x16, prelude::*};
+use fearless_simd::{dispatch, f32x4, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use ndarray::ArrayView2;
 
-use super::tile::{LANES, Strip, WIDTH};
+use super::Isa;
+use super::tile::{LANES, Region, Strip, Tile, WIDTH};
+
+/// A copy of a region of a matrix.
+pub fn cut(isa: Isa, matrix: &ArrayView2<f32>, region: Region) -> Tile {
+    let mut tile = Tile::zeros(region);
+    let Tile { region, strips } = &mut tile;
+    for (first, strips) in region.rows.clone().step_by(WIDTH).zip(strips.chunks_mut(WIDTH)) {
+        dispatch!(isa, simd => read(simd, matrix, first, region.columns.clone(), u64::MAX, strips));
+    }
+    tile
+}
 
 /// Copies up to 64 rows from `first` on, in the given columns. It may skip those not `needed`.
 #[simd]

@@ -84,12 +84,6 @@ impl Tile {
         Self::filled(region, |_| Strip::ZERO)
     }
 
-    /// A copy of part of a row-major matrix.
-    pub fn cut(matrix: &Array2<f32>, region: Region) -> Self {
-        let (values, columns) = (matrix.as_slice().expect("row-major"), region.columns.clone());
-        Self::filled(region, |row| Strip::padded(&values[row * matrix.ncols()..][columns.clone()]))
-    }
-
     /// A tile with `strip(row)` in each of its rows, and room to pad it to whole blocks.
     #[inline(always)]
     pub fn filled(region: Region, strip: impl Fn(usize) -> Strip) -> Self {

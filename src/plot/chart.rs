@@ -111,9 +111,8 @@ impl Chart {
             let stroke = |span: Range<usize>| {
                 PathElement::new(&line[span.start..=span.end], ink.stroke_width(2))
             };
-            let drawn = chart.draw_series(
-                spans(line.len().saturating_sub(1), segments.min(line.len()).max(1)).map(stroke),
-            )?;
+            let drawn =
+                chart.draw_series(spans(line.len().saturating_sub(1), segments).map(stroke))?;
             if let Some(&name) = self.legend.get(index) {
                 drawn
                     .label(name)

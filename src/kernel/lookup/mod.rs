@@ -13,7 +13,7 @@ mod tests;
 use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::tile::{Block, LANES, MAX_ROWS, Tile, WIDTH};
+use super::tile::{Block, LANES, MAX_ROWS, Strip, Tile, WIDTH};
 use super::{BitMatrix, Isa};
 
 /// Measured costs, relative to each other: adding a row, making an entry, looking one up, a word's
@@ -94,13 +94,11 @@ impl Lookups {
         let words = &self.words[word * self.rows..][tile.region.rows.clone()];
         let plan @ Plan { method, used, .. } = self.plan(word, tile);
         let strips = &mut tile.strips;
-        match method {
+        let subtracts = matches!(method, Method::SubtractClear | Method::Runs | Method::Changes);
+        let would_cancel = subtracts && dispatch!(isa, simd => rows::has_huge_value(simd, rows));
+        match if would_cancel { Method::AddSet } else { method } {
             _ if used == 0 => {}
             Method::AddSet => dispatch!(isa, simd => rows::add_set(simd, rows, words, strips)),
-            Method::SubtractClear | Method::Runs | Method::Changes if dispatch!(isa, simd => rows::has_huge_value(simd, rows)) =>
-            {
-                dispatch!(isa, simd => rows::add_set(simd, rows, words, strips));
-            }
             Method::SubtractClear => {
                 dispatch!(isa, simd => rows::subtract_clear(simd, rows, words, used, strips));
             }
@@ -115,6 +113,12 @@ impl Lookups {
             Method::Rounded(bits) => rounded::add(isa, rows, words, plan, bits, tile),
         }
     }
+}
+
+/// A row of a block, or zeros in place of one that is not `used`, and so was not read.
+#[inline(always)]
+fn used_row(rows: &Block, used: u64, place: usize) -> &Strip {
+    rows.get(place).filter(|_| used >> place & 1 == 1).unwrap_or(&Strip::ZERO)
 }
 
 /// How many groups of this many bits reach the last that is used.

@@ -7,7 +7,7 @@ use fearless_simd::{dispatch, f32x16, i32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
 use super::table::{self, Entry, Tables, tabulate, with_room};
-use super::{Plan, groups};
+use super::{Plan, groups, used_row};
 use crate::kernel::Isa;
 use crate::kernel::math::ROUNDER;
 use crate::kernel::tile::{Block, Strip, Tile, spans};
@@ -49,17 +49,13 @@ fn add_pair<S: Simd, const BITS: usize>(
 ) -> bool {
     // The mask changes no value, but spares bounds checks.
     let (first, zero, together) = (first & 2, f32x16::splat(simd, 0.0), DOZEN / BITS * BITS);
-    let row = |place: usize| match rows.get(place) {
-        Some(row) if used >> place & 1 == 1 => row,
-        _ => &Strip::ZERO,
-    };
 
     let (mut totals, mut steps) = ([zero; 2], [f32x16::splat(simd, f32::MIN_POSITIVE); 2]);
     for start in (0..(room.len() >> BITS) * BITS).step_by(together) {
         let mut ranges = [zero; 2];
         for place in start..start + together {
             for half in 0..2 {
-                let values = row(place).get(simd, first + half);
+                let values = used_row(rows, used, place).get(simd, first + half);
                 (totals[half], ranges[half]) = (totals[half] + values, ranges[half] + values.abs());
             }
         }
@@ -76,7 +72,7 @@ fn add_pair<S: Simd, const BITS: usize>(
         // Entries count from the group's lowest sum, so that no half borrows from the other.
         let (mut own, mut lowest) = ([i32x16::splat(simd, 0); BITS], [i32x16::splat(simd, 0); 2]);
         for (bit, own) in own.iter_mut().enumerate() {
-            let row = row(group * BITS + bit);
+            let row = used_row(rows, used, group * BITS + bit);
             let low = round(row.get(simd, first), scales[0]);
             let high = round(row.get(simd, first + 1), scales[1]);
             *own = low + (high << 16);

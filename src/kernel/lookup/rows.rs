@@ -3,6 +3,7 @@
 use fearless_simd::{f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
+use super::used_row;
 use crate::kernel::tile::{Block, LANES, ROW_STEP, Strip, WIDTH};
 
 /// A strip in registers.
@@ -100,7 +101,7 @@ pub fn add_runs<S: Simd>(
 ) {
     let mut total = zeros(simd);
     for (place, before) in totals.iter_mut().enumerate() {
-        let row = rows.get(place).filter(|_| used >> place & 1 == 1).unwrap_or(&Strip::ZERO);
+        let row = used_row(rows, used, place);
         for (vector, total) in total.iter_mut().enumerate() {
             before.set(vector, *total);
             *total += row.get(simd, vector);
