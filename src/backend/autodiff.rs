@@ -198,14 +198,12 @@ impl<B: Backend> Backward<B, 2> for ScaledRows {
     type State = [Tensor<B, 3>; 2];
 
     fn backward(self, step: Step<Self::State, 2>, gradients: &mut Gradients, _: &mut Checkpointer) {
-        let (upstream, [matrix, factors]) =
-            (wrap::<B>(gradients.consume::<B>(&step.node)), step.state);
-        let [of_matrix, of_factors] = step.parents;
-        if let Some(parent) = of_factors {
-            gradients.register::<B>(parent.id, primitive(ops().dot_rows(upstream.clone(), matrix)));
-        }
-        if let Some(parent) = of_matrix {
-            gradients.register::<B>(parent.id, primitive(ops().scale_rows(upstream, factors)));
+        let upstream = wrap::<B>(gradients.consume::<B>(&step.node));
+        let found = ops().scale_rows_back(upstream, step.state);
+        for (parent, gradient) in step.parents.into_iter().zip(found) {
+            if let Some(parent) = parent {
+                gradients.register::<B>(parent.id, primitive(gradient));
+            }
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::kernel::{BitMatrix, Isa, Levels, Matrix, SmallModels, by_row, share, 
 use crate::rng::Key;
 
 /// Values in a piece, so that a few pieces fit in a core's second-level cache.
-const PIECE: usize = 12 * 1024;
+const PIECE: usize = 24 * 1024;
 /// What an optimizer's step costs for each value, in multiply-adds.
 const STEP_COST: usize = 16;
 
@@ -208,16 +208,29 @@ impl Ops<NdArray> for Kernels {
         arrays.into_iter().map(tensor).collect()
     }
 
-    /// Burn's broadcasts are several times slower. A backward pass calls this, so it has one thread.
+    /// Burn's broadcasts are several times slower.
     fn scale_rows(&self, matrix: Values, factors: Values) -> Values {
-        let (values, factors) = (row_major(&matrix), row_major(&factors));
-        drop(matrix);
-        tensor(by_row::scale(self.isa(), values, whole(&factors)))
+        let scaled =
+            by_row::scaled(self.isa(), whole(&row_major(&matrix)), whole(&row_major(&factors)));
+        tensor(scaled.into_shape_with_order(matrix.dims()).expect("row-major"))
     }
 
-    /// Likewise.
-    fn dot_rows(&self, matrix: Values, other: Values) -> Values {
-        tensor(by_row::dot(self.isa(), &row_major(&matrix), &row_major(&other)))
+    fn scale_rows_back(&self, upstream: Values, operands: [Values; 2]) -> [Values; 2] {
+        let (mut slopes, [matrix, factors]) =
+            (row_major(&upstream), operands.each_ref().map(row_major));
+        // With no other hold on them, they change in place.
+        drop(upstream);
+        let values = slopes.as_slice_mut().expect("row-major");
+        let dots = by_row::dot_and_scale(self.isa(), values, whole(&matrix), whole(&factors));
+        [tensor(slopes), upload(dots, factors.dim().into(), &NdArrayDevice::Cpu)]
+    }
+
+    fn dot_rows(&self, matrix: Values, row: Values) -> Values {
+        let ([repeats, rows, _], matrix, row) = (matrix.dims(), shared(matrix), row_major(&row));
+        let each = matrix.outer_iter().enumerate();
+        let dots =
+            each.flat_map(|(repeat, own)| by_row::dot(self.isa(), own, one_repeat(&row, repeat)));
+        upload(dots.collect(), [repeats, 1, rows], &NdArrayDevice::Cpu)
     }
 
     fn means(&self, link: &Link<NdArray>, states: &States<NdArray>) -> Values {

@@ -88,9 +88,19 @@ pub trait Ops<B: Backend>: Sync {
         matrix * factors.swap_dims(1, 2)
     }
 
-    /// Each row's dot product, `[repeats, 1, rows]`, with that row of `other` or with its only one.
-    fn dot_rows(&self, matrix: Tensor<B, 3>, other: Tensor<B, 3>) -> Tensor<B, 3> {
-        (matrix * other).sum_dim(2).swap_dims(1, 2)
+    /// The gradients of that matrix and those factors, given the `upstream` one. A backward pass calls
+    /// this, so it must not use the pool.
+    fn scale_rows_back(
+        &self,
+        upstream: Tensor<B, 3>,
+        [matrix, factors]: [Tensor<B, 3>; 2],
+    ) -> [Tensor<B, 3>; 2] {
+        [upstream.clone() * factors.swap_dims(1, 2), (upstream * matrix).sum_dim(2).swap_dims(1, 2)]
+    }
+
+    /// Each row's dot product, `[repeats, 1, rows]`, with a single other.
+    fn dot_rows(&self, matrix: Tensor<B, 3>, row: Tensor<B, 3>) -> Tensor<B, 3> {
+        (matrix * row).sum_dim(2).swap_dims(1, 2)
     }
 
     /// The rows of `bits` as states, divided equally among the repeats.

@@ -167,15 +167,14 @@ impl Case {
     /// Rows scaled and dot products of rows, and then the gradients through the scaling.
     fn by_rows<B: Backend>(&self, (ops, tracked): &Pair<B>) -> Vec<Vec<f32>> {
         let shape = [self.sources, self.targets];
-        let dots = [shape, [1, self.targets]].map(|other| {
-            ops.dot_rows(self.normal(0, shape, 1.0) + 1.0, self.normal(1, other, 1.0) + 1.0)
-        });
+        let row = self.normal(1, [1, self.targets], 1.0) + 1.0;
+        let dots = ops.dot_rows(self.normal(0, shape, 1.0) + 1.0, row);
         let [matrix, factors] = [shape, [1, self.sources]]
             .map(|shape| (self.normal(2, shape, 1.0) + 1.0).require_grad());
         let scaled = tracked.scale_rows(matrix.clone(), factors.clone());
         let gradients = (scaled.clone() * (self.normal(3, shape, 1.0) + 1.0)).backward();
         let slopes = [matrix, factors].map(|tensor| tensor.grad(&gradients).unwrap());
-        dots.into_iter().chain([scaled.inner()]).chain(slopes).map(download).collect()
+        [dots, scaled.inner()].into_iter().chain(slopes).map(download).collect()
     }
 
     /// Requires the `expected` draws, except where the uniform of key 9 is within `margin` of the

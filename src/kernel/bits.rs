@@ -6,7 +6,7 @@ use fearless_simd::{dispatch, f32x16, mask32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::threads::share;
-use super::tile::{LANES, ROW_STEP, Strip, Tile, WIDTH, assemble};
+use super::tile::{LANES, ROW_STEP, Strip, WIDTH, assemble_parts};
 use super::{Isa, Levels};
 use crate::error::Result;
 use crate::memory;
@@ -39,8 +39,14 @@ impl BitMatrix {
 
     /// The chosen rows, in that order.
     pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
-        let mut words = Vec::new();
-        rows.into_iter().for_each(|row| words.extend_from_slice(self.row(row)));
+        let (rows, across) = (rows.into_iter(), self.words_per_row());
+        let mut words = Vec::with_capacity(rows.size_hint().0 * across);
+        // A short copy costs less than a call to make it.
+        match across {
+            1 => words.extend(rows.map(|row| self.words[row])),
+            2 => words.extend(rows.flat_map(|row| self.words.as_chunks::<2>().0[row])),
+            _ => rows.for_each(|row| words.extend_from_slice(self.row(row))),
+        }
         Self::from_words(self.columns, words)
     }
 
@@ -120,10 +126,13 @@ impl BitMatrix {
 
     /// A row-major matrix of levels.
     pub fn unpack(&self, isa: Isa, levels: Levels) -> Vec<f32> {
-        let matrix = assemble(isa, [self.rows(), self.columns], 8, |region| {
-            let mut tile = Tile::zeros(region);
-            dispatch!(isa, simd => unpack(simd, self, levels, &mut tile));
-            tile
+        let size = [ROW_STEP, self.columns];
+        let matrix = assemble_parts(isa, [self.rows(), self.columns], size, 8, |region| {
+            #[inline(always)]
+            move |row, band| {
+                let word = self.row(region.rows.start + row)[band];
+                dispatch!(isa, simd => unpack(simd, word, levels))
+            }
         });
         matrix.into_raw_vec_and_offset().0
     }
@@ -138,6 +147,11 @@ impl BitMatrix {
             |block| dispatch!(isa, simd => dot(simd, block, &weights)),
         )
         .concat()
+    }
+
+    /// The sum, for each column, of the `weights` of the rows that have it set.
+    pub fn column_sums(&self, isa: Isa, weights: &[f32]) -> Vec<f32> {
+        dispatch!(isa, simd => column_sums(simd, self, weights))
     }
 
     /// For each of `rows`, the number of columns in which it differs from `other`.
@@ -181,14 +195,13 @@ fn pack<S: Simd>(simd: S, values: &[f32], columns: usize, levels: Levels) -> Opt
 }
 
 #[simd]
-fn unpack<S: Simd>(simd: S, bits: &BitMatrix, levels: Levels, tile: &mut Tile) {
+fn unpack<S: Simd>(simd: S, word: u64, levels: Levels) -> Strip {
     let (off, on) = (f32x16::splat(simd, levels.off), f32x16::splat(simd, levels.on));
-    for (strip, row) in tile.strips.iter_mut().zip(tile.region.rows.clone()) {
-        let word = bits.row(row)[tile.region.columns.start / WIDTH];
-        for vector in 0..WIDTH / LANES {
-            strip.set(vector, mask(simd, word, vector).select(on, off));
-        }
+    let mut strip = Strip::ZERO;
+    for vector in 0..WIDTH / LANES {
+        strip.set(vector, mask(simd, word, vector).select(on, off));
     }
+    strip
 }
 
 #[simd]
@@ -204,6 +217,28 @@ fn dot<S: Simd>(simd: S, words: &[u64], weights: &[Strip]) -> Vec<f32> {
         }
         sums.push(((parts[0] + parts[1]) + (parts[2] + parts[3])).reduce_sum());
     }
+    sums
+}
+
+#[simd]
+fn column_sums<S: Simd>(simd: S, bits: &BitMatrix, weights: &[f32]) -> Vec<f32> {
+    let (zero, across) = (f32x16::splat(simd, 0.0), bits.words_per_row());
+    let mut sums = vec![0.0; across * WIDTH];
+    // A block at a time, since one long sum would lose precision.
+    for (block, weights) in bits.words.chunks(WIDTH * across).zip(weights.chunks(WIDTH)) {
+        for (word, sums) in sums.chunks_exact_mut(WIDTH).enumerate() {
+            let mut parts = [zero; WIDTH / LANES];
+            for (row, &weight) in block.chunks_exact(across).zip(weights) {
+                for (vector, part) in parts.iter_mut().enumerate() {
+                    *part = mask(simd, row[word], vector).select(*part + weight, *part);
+                }
+            }
+            for (sums, part) in sums.as_chunks_mut().0.iter_mut().zip(parts) {
+                (f32x16::load_array_ref(simd, sums) + part).store_array(sums);
+            }
+        }
+    }
+    sums.truncate(bits.columns);
     sums
 }
 

@@ -1,50 +1,50 @@
-//! Passes over the rows of a stack of row-major matrices.
+//! Passes over the rows of a row-major matrix.
 
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
-use ndarray::{ArcArray, Array3, ArrayRef3, Ix3};
+use ndarray::{Array2, ArrayView2};
 
-use super::Isa;
+use super::tile::{self, ROW_STEP, Strip, WIDTH};
+use super::{Isa, few};
 
-/// Each row times its factor, in place unless the values are shared.
-pub fn scale(isa: Isa, values: ArcArray<f32, Ix3>, factors: &[f32]) -> Array3<f32> {
-    let (shape @ (.., width), length) = (values.dim(), values.len());
-    match values.try_into_owned_nocopy() {
-        Ok(mut own) => {
-            let rows = own.as_slice_mut().expect("row-major").chunks_mut(width);
-            dispatch!(isa, _ => for (row, factor) in rows.zip(factors) {
-                row.iter_mut().for_each(|value| *value *= factor);
-            });
-            own
+/// Each row times its factor.
+pub fn scaled(isa: Isa, values: &[f32], factors: &[f32]) -> Array2<f32> {
+    let shape @ [_, width] = [factors.len(), values.len() / factors.len()];
+    tile::assemble_parts(isa, shape, [ROW_STEP, width], 8, |region| {
+        #[inline(always)]
+        move |row, band| {
+            let row = region.rows.start + row;
+            let mut strip = Strip::padded(&values[row * width + band * WIDTH..]);
+            strip.0.iter_mut().for_each(|value| *value *= factors[row]);
+            strip
         }
-        Err(shared) => {
-            let rows = shared.as_slice().expect("row-major").chunks(width);
-            let mut scaled = Vec::with_capacity(length);
-            dispatch!(isa, _ => for (row, factor) in rows.zip(factors) {
-                scaled.extend(row.iter().map(|value| value * factor));
-            });
-            Array3::from_shape_vec(shape, scaled).expect("a factor for each row")
-        }
-    }
+    })
 }
 
-/// Each row's dot product, `[matrices, 1, rows]`, with that row of `others` or with its only one.
-pub fn dot(isa: Isa, values: &ArrayRef3<f32>, others: &ArrayRef3<f32>) -> Array3<f32> {
-    let (matrices, rows, _) = values.dim();
-    let others = others.broadcast(values.dim()).expect("one row or as many");
-    let dots = values.rows().into_iter().zip(others.rows()).map(|rows| {
-        let [row, other] = [rows.0, rows.1].map(|row| row.to_slice().expect("row-major"));
-        dispatch!(isa, simd => dot_product(simd, row, other))
-    });
-    Array3::from_shape_vec((matrices, 1, rows), dots.collect()).expect("one for each row")
+/// Each row's dot product with one other.
+pub fn dot(isa: Isa, matrix: ArrayView2<f32>, other: &[f32]) -> Vec<f32> {
+    few::product(isa, other, matrix.t()).remove(0)
+}
+
+/// Gives each row's dot product with that of `others`, and multiplies it by its factor, on this thread.
+pub fn dot_and_scale(isa: Isa, values: &mut [f32], others: &[f32], factors: &[f32]) -> Vec<f32> {
+    let width = values.len() / factors.len();
+    let rows = values.chunks_mut(width).zip(others.chunks(width)).zip(factors);
+    let each = |((row, other), &factor)| dispatch!(isa, simd => one_row(simd, row, other, factor));
+    rows.map(each).collect()
 }
 
 #[simd]
-fn dot_product<S: Simd>(simd: S, first: &[f32], second: &[f32]) -> f32 {
-    let ((first, first_rest), (second, second_rest)) = (first.as_chunks(), second.as_chunks());
-    let mut sum = f32x16::splat(simd, 0.0);
-    for (a, b) in first.iter().zip(second) {
-        sum = f32x16::load_array_ref(simd, a).mul_add(f32x16::load_array_ref(simd, b), sum);
+fn one_row<S: Simd>(simd: S, row: &mut [f32], other: &[f32], factor: f32) -> f32 {
+    let ((row, rest), (other, other_rest)) = (row.as_chunks_mut(), other.as_chunks());
+    let (mut sums, mut sum) = (f32x16::splat(simd, 0.0), 0.0);
+    for (place, other) in row.iter_mut().zip(other) {
+        let values = f32x16::load_array_ref(simd, place);
+        sums = values.mul_add(f32x16::load_array_ref(simd, other), sums);
+        (values * factor).store_array(place);
     }
-    sum.reduce_sum() + first_rest.iter().zip(second_rest).map(|(a, b)| a * b).sum::<f32>()
+    for (value, other) in rest.iter_mut().zip(other_rest) {
+        (sum, *value) = (sum + *value * other, *value * factor);
+    }
+    sums.reduce_sum() + sum
 }

@@ -24,9 +24,10 @@ pub fn add<S: Simd>(simd: S, left: &ArcArray2<f32>, first: usize, rows: &[Strip]
     let (own, vectors) = (tile.region.rows.clone(), tile.region.vectors());
     for (top, strips) in own.clone().step_by(HEIGHT).zip(tile.strips.chunks_mut(HEIGHT)) {
         // A short band repeats its last row.
-        let factors = std::array::from_fn(|row| {
-            &values[(top + row).min(own.end - 1) * width + first..][..rows.len()]
-        });
+        let mut factors = [&values[..0]; HEIGHT];
+        for (row, factors) in (top..).zip(&mut factors) {
+            *factors = &values[row.min(own.end - 1) * width + first..][..rows.len()];
+        }
         // A register that holds a whole vector leaves room for the sums of a whole strip.
         if S::f32s::LEN == LANES && vectors > 2 {
             add_band::<_, { WIDTH / LANES }>(simd, factors, rows, 0, strips);

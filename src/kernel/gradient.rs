@@ -5,19 +5,11 @@ use fearless_simd_macros::simd;
 use ndarray::{Array1, Array2, Axis, aview1, azip};
 
 use super::activation::marginalise;
-use super::lookup::{Lookups, Precision, shallow};
+use super::lookup::{Lookups, Precision, shallow, sparse};
 use super::product::{Left, Right, add_row};
 use super::threads::both;
-use super::tile::{self, Region, Strip, Tile, WIDTH};
+use super::tile::{self, Band, Region, Strip, Tile, WIDTH};
 use super::{BitMatrix, Isa, Matrix, Projection, dense};
-
-/// The sum's slope in each field of 64 target units.
-struct Slopes {
-    /// Times the source units' span, so that a bit that is set adds them as they are.
-    tiles: Vec<Tile>,
-    /// Their sum over the rows, without the span.
-    total: Strip,
-}
 
 /// The states with a row for each unit, and each unit's weighted sums.
 struct ByUnit {
@@ -29,6 +21,7 @@ struct ByUnit {
 
 enum Operand {
     Shallow(BitMatrix),
+    Sparse(BitMatrix),
     Deep(Left),
 }
 
@@ -37,9 +30,11 @@ impl ByUnit {
         match states {
             Matrix::Bits(bits) => {
                 let turned = bits.transpose(isa);
-                let totals = turned.dot(isa, weights).into();
-                let operand = if bits.rows() <= shallow::DEPTH {
+                let totals = bits.column_sums(isa, weights).into();
+                let operand = if bits.rows() <= tile::SHORT {
                     Operand::Shallow(turned)
+                } else if sparse::suits(isa, &turned) {
+                    Operand::Sparse(turned)
                 } else {
                     Operand::Deep(Left::Bits(Lookups::new(isa, &turned, Precision::Full)))
                 };
@@ -79,10 +74,8 @@ impl Projection<'_> {
         let (squares, targets) =
             (squares.filter(|_| self.source_precision.is_some()), self.weight.ncols());
         let weight = match operand {
-            Operand::Shallow(bits) => {
-                let bands = slopes.iter().map(|band| (&band.tiles[0].strips[..], &band.total));
-                shallow::product(isa, &bits, &shift, &Vec::from_iter(bands), targets)
-            }
+            Operand::Shallow(bits) => shallow::product(isa, &bits, &shift, &slopes, targets),
+            Operand::Sparse(bits) => sparse::product(isa, &bits, &shift, &slopes, targets),
             Operand::Deep(left) => by_tiles(isa, &left, &shift, &slopes, [weights.len(), targets]),
         };
         let total = weights.iter().copied().map(f64::from).sum::<f64>() as f32;
@@ -100,8 +93,9 @@ impl Projection<'_> {
         [ndarray::array![[sum as f32]], weight].into_iter().chain(rows).collect()
     }
 
-    /// The target layer's part of each row's free energy, and the slopes.
-    fn slopes(&self, offsets: &[f32], states: &Matrix, weights: &[f32]) -> (Vec<f64>, Vec<Slopes>) {
+    /// The target layer's part of each row's free energy, and the sum's slope in each field. Tiles have
+    /// that times the source units' span, so that a bit that is set adds it as it is, and totals do not.
+    fn slopes(&self, offsets: &[f32], states: &Matrix, weights: &[f32]) -> (Vec<f64>, Vec<Band>) {
         let (mut terms, span) = (vec![0.0; weights.len()], self.levels_of(states).span());
         let scaled = Vec::from_iter(weights.iter().map(|weight| weight * span));
         let to_slopes = |tile: &mut Tile| {
@@ -109,13 +103,16 @@ impl Projection<'_> {
             dispatch!(self.isa, simd => marginalise(simd, self.target, &offsets[columns], Some(&scaled[rows]), tile))
         };
         let with_sums = |mut tile: Tile| {
-            tile.strips.resize(tile.strips.len().next_multiple_of(WIDTH), Strip::ZERO);
-            (dispatch!(self.isa, simd => block_sums(simd, &tile.strips)), tile)
+            let sums = dispatch!(self.isa, simd => block_sums(simd, &tile.strips));
+            if weights.len() > tile::SHORT || states.bits().is_none() {
+                tile.strips.resize(tile.strips.len().next_multiple_of(WIDTH), Strip::ZERO);
+            }
+            (sums, tile)
         };
         let mut bands = Vec::new();
         for (sums, tile) in self.add_by_tile(states, &mut terms, to_slopes, with_sums) {
             let band = tile.region.columns.start / WIDTH;
-            bands.resize_with(band + 1, || Slopes { tiles: Vec::new(), total: Strip::ZERO });
+            bands.resize_with(band + 1, || Band { tiles: Vec::new(), total: Strip::ZERO });
             dispatch!(self.isa, simd => for sum in &sums {
                 bands[band].total.add_scaled(simd, span.recip(), sum);
             });
@@ -130,14 +127,14 @@ fn by_tiles(
     isa: Isa,
     by_unit: &Left,
     shift: &[f32],
-    slopes: &[Slopes],
+    slopes: &[Band],
     [rows, targets]: [usize; 2],
 ) -> Array2<f32> {
     tile::assemble(isa, [shift.len(), targets], rows, |region| {
         let band = &slopes[region.columns.start / WIDTH];
         let all_off = |unit: usize| Strip(band.total.0.map(|total| total * shift[unit]));
         let mut tile = dispatch!(isa, _ => Tile::filled(region, all_off));
-        by_unit.multiply(isa, &[], Right::Tiles(&band.tiles), &mut tile);
+        by_unit.multiply(isa, &[], Right::Band(band), &mut tile);
         tile
     })
 }
@@ -145,8 +142,8 @@ fn by_tiles(
 /// The sum of each block of strips. A whole tile's would depend on its height, and so on the threads.
 #[simd]
 fn block_sums<S: Simd>(simd: S, strips: &[Strip]) -> Vec<Strip> {
-    let mut sums = vec![Strip::ZERO; strips.len() / WIDTH];
-    for (sum, block) in sums.iter_mut().zip(strips.as_chunks().0) {
+    let mut sums = vec![Strip::ZERO; strips.len().div_ceil(WIDTH)];
+    for (sum, block) in sums.iter_mut().zip(strips.chunks(WIDTH)) {
         add_row(simd, &[1.0; WIDTH], block, sum);
     }
     sums

@@ -1,13 +1,12 @@
 //! One layer's response to the other.
 
 use fearless_simd::dispatch;
-use ndarray::{Array2, ArrayView2, Axis, aview1};
+use ndarray::{Array2, ArrayView2, aview1};
 
 use super::coarse::Coarse;
 use super::draw::draw_tile;
 use super::lookup::Precision;
 use super::product::{Left, Right};
-use super::reading::cut;
 use super::threads::share;
 use super::tile::{self, Region, Strip, Tile, WIDTH};
 use super::{BitMatrix, Groups, Isa, Kind, Levels, Matrix, activation, few, normal, one_hot};
@@ -150,11 +149,10 @@ impl Projection<'_> {
             root.multiply(isa, self.weight, region)
         });
 
-        let shift = (&aview1(mean) - &aview1(self.source_offset)).insert_axis(Axis(0));
-        let centre = few::product(isa, shift.view(), self.weight).into_raw_vec_and_offset().0;
+        let centre = self.centred_product(mean.to_vec()).remove(0);
         let noise = Coarse::noise(isa, noise, rows, rank);
         let fields = |region: Region| {
-            let centre = Strip::padded(&centre[region.columns.clone()]);
+            let centre = Strip::padded(&centre[region.columns.start..]);
             let mut tile = noise.multiply(isa, mixing.view(), region);
             self.complete(1.0, centre, &mut tile);
             tile
@@ -213,12 +211,15 @@ impl Projection<'_> {
         precision: Precision,
     ) -> Box<dyn Fn(Region) -> Tile + Send + Sync + '_> {
         if states.rows() <= few::FEW_ROWS {
-            let values = states.clone().into_values(self.isa, self.source);
-            let centred = Array2::from_shape_vec((states.rows(), states.columns()), values);
-            let centred = centred.expect("a value for each place") - aview1(self.source_offset);
-            let fields =
-                few::product(self.isa, centred.view(), self.weight) + aview1(self.target_bias);
-            return Box::new(move |region| cut(self.isa, &fields.view(), region));
+            let products = self.centred_product(states.clone().into_values(self.isa, self.source));
+            return Box::new(move |region| {
+                let (first, bias) = (region.columns.start, self.bias(&region));
+                dispatch!(self.isa, simd => {
+                    let mut tile = Tile::filled(region, |row| Strip::padded(&products[row][first..]));
+                    tile.strips.iter_mut().for_each(|strip| strip.add_scaled(simd, 1.0, &bias));
+                    tile
+                })
+            });
         }
         let (left, span) = (Left::new(self.isa, states, precision), self.levels_of(states).span());
         let shift = Some(self.shift(states)).filter(|shift| shift.iter().any(|&x| x != 0.0));
@@ -234,6 +235,14 @@ impl Projection<'_> {
             }
             tile
         })
+    }
+
+    /// `(rows − source_offset) × weight`, for a few.
+    fn centred_product(&self, mut rows: Vec<f32>) -> Vec<Vec<f32>> {
+        for row in rows.chunks_mut(self.source_offset.len()) {
+            row.iter_mut().zip(self.source_offset).for_each(|(value, offset)| *value -= offset);
+        }
+        few::product(self.isa, &rows, self.weight)
     }
 
     fn bias(&self, region: &Region) -> Strip {

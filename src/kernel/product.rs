@@ -6,7 +6,7 @@ use ndarray::{ArcArray2, ArrayView2};
 
 use super::lookup::{Lookups, Precision};
 use super::reading::read;
-use super::tile::{Block, LANES, Strip, Tile, WIDTH, spans};
+use super::tile::{Band, Block, LANES, Strip, Tile, WIDTH, spans};
 use super::{Isa, Matrix, dense};
 
 /// A left operand, ready to multiply any number of tiles.
@@ -21,8 +21,8 @@ pub enum Left {
 pub enum Right<'a, 'b> {
     /// In any layout.
     Matrix(&'a ArrayView2<'b, f32>),
-    /// The tiles of the product's columns, from top to bottom, each padded to whole blocks.
-    Tiles(&'a [Tile]),
+    /// The product's own columns.
+    Band(&'a Band),
 }
 
 impl Left {
@@ -36,24 +36,19 @@ impl Left {
     /// Adds its part of `self × right` to a tile, and gives the same columns of the single row
     /// `extra × right`, where `extra` is empty or has a value for each row of `right`.
     pub fn multiply(&self, isa: Isa, extra: &[f32], right: Right, tile: &mut Tile) -> Strip {
-        let (mut copy, mut extra_product) = (None, Strip::ZERO);
+        let (mut copy, mut extra_product) = ([Strip::ZERO; WIDTH], Strip::ZERO);
         for (word, span) in spans(self.depth(), WIDTH).enumerate() {
             let extra = extra.get(span.clone()).filter(|extra| extra.iter().any(|&x| x != 0.0));
             let rows: &Block = match right {
-                Right::Tiles(tiles) => {
-                    let height = tiles[0].strips.len();
-                    let strips = &tiles[span.start / height].strips[span.start % height..];
-                    strips.first_chunk().expect("padded")
-                }
+                Right::Band(band) => band.block(word),
                 Right::Matrix(matrix) => {
-                    let copy = copy.get_or_insert([Strip::ZERO; WIDTH]);
                     let needed = match (self, extra) {
                         (Self::Bits(bits), None) => bits.needs(word, tile),
                         _ => u64::MAX,
                     };
                     let (columns, strips) = (tile.region.columns.clone(), &mut copy[..span.len()]);
                     dispatch!(isa, simd => read(simd, matrix, span.start, columns, needed, strips));
-                    copy
+                    &copy
                 }
             };
             if let Some(extra) = extra {
@@ -79,7 +74,7 @@ impl Left {
 
 /// Adds the product of a single row with `rows`.
 #[simd]
-pub fn add_row<S: Simd>(simd: S, row: &[f32], rows: &Block, total: &mut Strip) {
+pub fn add_row<S: Simd>(simd: S, row: &[f32], rows: &[Strip], total: &mut Strip) {
     let mut sums = [f32x16::splat(simd, 0.0); WIDTH / LANES];
     for (strip, &weight) in rows.iter().zip(row) {
         for (vector, sum) in sums.iter_mut().enumerate() {

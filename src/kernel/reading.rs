@@ -34,12 +34,8 @@ pub fn read<S: Simd>(
         let mut left = needed & u64::MAX >> (WIDTH - strips.len());
         while left != 0 {
             let row = left.trailing_zeros() as usize;
-            // Running on into the next row is quicker than stopping at the edge.
             let values = &values[(first + row) * width + columns.start..];
-            match values.first_chunk::<WIDTH>() {
-                Some(whole) => strips[row].0 = *whole,
-                None => strips[row] = Strip::padded(values),
-            }
+            strips[row] = Strip::padded(values);
             for place in [0, LANES, 2 * LANES, 3 * LANES, WIDTH - 1] {
                 prefetch(values, WIDTH * width + place);
             }

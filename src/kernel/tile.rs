@@ -17,6 +17,9 @@ pub const ROW_STEP: usize = 128;
 /// No tile crosses a multiple of this many rows, which keeps it inside a core's second-level cache.
 pub const MAX_ROWS: usize = 1024;
 
+/// Up to this many rows need no padding, since their gradient takes no blocks.
+pub const SHORT: usize = 32;
+
 /// One vector's values in memory.
 pub type Vector = [f32; LANES];
 
@@ -31,10 +34,12 @@ pub type Block = [Strip; WIDTH];
 impl Strip {
     pub const ZERO: Self = Self([0.0; WIDTH]);
 
+    /// The first of some values, with zeros if they are too few. In a matrix, running on into the next
+    /// row is quicker than stopping at the edge.
     #[inline(always)]
     pub fn padded(values: &[f32]) -> Self {
-        if let Ok(whole) = values.try_into() {
-            return Self(whole);
+        if let Some(whole) = values.first_chunk() {
+            return Self(*whole);
         }
         let mut strip = Self::ZERO;
         strip.0[..values.len()].copy_from_slice(values);
@@ -84,10 +89,11 @@ impl Tile {
         Self::filled(region, |_| Strip::ZERO)
     }
 
-    /// A tile with `strip(row)` in each of its rows, and room to pad it to whole blocks.
+    /// A tile with `strip(row)` in each of its rows. Unless it is short, it has room for whole blocks.
     #[inline(always)]
     pub fn filled(region: Region, strip: impl Fn(usize) -> Strip) -> Self {
-        let mut strips = Vec::with_capacity(region.rows.len().next_multiple_of(WIDTH));
+        let step = if region.rows.len() <= SHORT { 2 } else { WIDTH };
+        let mut strips = Vec::with_capacity(region.rows.len().next_multiple_of(step));
         for row in region.rows.clone() {
             strips.push(strip(row));
         }
@@ -95,20 +101,62 @@ impl Tile {
     }
 }
 
+/// 64 columns of a matrix.
+pub struct Band {
+    /// From top to bottom.
+    pub tiles: Vec<Tile>,
+    /// Their rows' sum, at a scale of its own.
+    pub total: Strip,
+}
+
+impl Band {
+    /// The rows that one word multiplies, of tiles that are padded to whole blocks.
+    pub fn block(&self, word: usize) -> &Block {
+        let (start, height) = (word * WIDTH, self.tiles[0].strips.len());
+        self.tiles[start / height].strips[start % height..].first_chunk().expect("padded")
+    }
+}
+
 /// Writes every value of `out`, from a strip for each row and each 64 columns.
 #[inline(always)]
-fn write(mut out: ArrayViewMut2<MaybeUninit<f32>>, strip: impl Fn(usize, usize) -> Strip) {
+fn write(mut out: ArrayViewMut2<MaybeUninit<f32>>, mut strip: impl FnMut(usize, usize) -> Strip) {
     for (index, row) in out.rows_mut().into_iter().enumerate() {
         for (band, places) in row.into_slice().expect("row-major").chunks_mut(WIDTH).enumerate() {
             let strip = strip(index, band);
             match <&mut [_; WIDTH]>::try_from(&mut *places) {
-                Ok(whole) => *whole = strip.0.map(MaybeUninit::new),
-                Err(_) => {
-                    places.iter_mut().zip(strip.0).for_each(|(to, value)| _ = to.write(value))
-                }
+                Ok(whole) => copy(whole, &strip.0),
+                Err(_) => write_part(places, &strip.0),
             }
         }
     }
+}
+
+#[inline(always)]
+fn copy<const N: usize>(places: &mut [MaybeUninit<f32>; N], values: &[f32; N]) {
+    for (place, &value) in places.iter_mut().zip(values) {
+        place.write(value);
+    }
+}
+
+/// Writes fewer than a strip's values. Copies of known lengths spare a call for each row.
+#[inline(always)]
+fn write_part(places: &mut [MaybeUninit<f32>], values: &[f32]) {
+    #[inline(always)]
+    fn write_next<const N: usize>(places: &mut [MaybeUninit<f32>], values: &[f32]) {
+        let start = places.len() & !(2 * N - 1);
+        if let (Some(to), Some(from)) =
+            (places[start..].first_chunk_mut::<N>(), values[start..].first_chunk::<N>())
+        {
+            copy(to, from);
+        }
+    }
+    assert!(places.len() < WIDTH && values.len() == WIDTH);
+    write_next::<32>(places, values);
+    write_next::<16>(places, values);
+    write_next::<8>(places, values);
+    write_next::<4>(places, values);
+    write_next::<2>(places, values);
+    write_next::<1>(places, values);
 }
 
 /// Consecutive ranges of `step` items, the last of them shorter.
@@ -146,7 +194,7 @@ pub fn assemble(
 
 /// The same from regions of any size. Each has a function that gives the strip for a row and for 64
 /// columns, both counted from its corner.
-pub fn assemble_parts<F: Fn(usize, usize) -> Strip>(
+pub fn assemble_parts<F: FnMut(usize, usize) -> Strip>(
     isa: Isa,
     [rows, columns]: [usize; 2],
     [height, width]: [usize; 2],

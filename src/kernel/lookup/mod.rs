@@ -6,6 +6,7 @@
 mod rounded;
 mod rows;
 pub mod shallow;
+pub mod sparse;
 mod table;
 #[cfg(test)]
 mod tests;

@@ -7,21 +7,28 @@ use super::used_row;
 use crate::kernel::tile::{Block, LANES, ROW_STEP, Strip, WIDTH};
 
 /// A strip in registers.
-type Sums<S> = [f32x16<S>; WIDTH / LANES];
+pub type Sums<S> = [f32x16<S>; WIDTH / LANES];
 
 #[inline(always)]
-fn zeros<S: Simd>(simd: S) -> Sums<S> {
+pub fn zeros<S: Simd>(simd: S) -> Sums<S> {
     [f32x16::splat(simd, 0.0); WIDTH / LANES]
 }
 
 /// The places of the bits that are set, from the lowest.
 #[inline(always)]
-fn places(mut bits: u64) -> impl Iterator<Item = usize> {
+pub fn places(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let place = std::num::NonZero::new(bits)?.trailing_zeros();
         bits &= bits - 1;
         Some(place as usize)
     })
+}
+
+/// One if a bit is set, and otherwise minus one.
+#[inline(always)]
+pub fn sign(word: u64, place: usize) -> f32 {
+    static SIGNS: [f32; 2] = [-1.0, 1.0];
+    SIGNS[(word >> place & 1) as usize]
 }
 
 /// The sum of the `rows` whose bits are set.
@@ -126,7 +133,6 @@ pub fn add_runs<S: Simd>(
 /// For words that are like the one before, as those of neighbouring pixels are in a gradient.
 #[simd]
 pub fn add_changes<S: Simd>(simd: S, rows: &Block, words: &[u64], strips: &mut [Strip]) {
-    static SIGNS: [f32; 2] = [-1.0, 1.0];
     // Starting afresh wherever a tile can start keeps the threads from changing any sum.
     for (strips, words) in strips.chunks_mut(ROW_STEP).zip(words.chunks(ROW_STEP)) {
         let (mut sums, mut before) = (zeros(simd), 0);
@@ -138,9 +144,8 @@ pub fn add_changes<S: Simd>(simd: S, rows: &Block, words: &[u64], strips: &mut [
                 (sums, before) = (zeros(simd), 0);
             }
             for place in places(word ^ before) {
-                let sign = SIGNS[(word >> place & 1) as usize];
                 for (vector, sum) in sums.iter_mut().enumerate() {
-                    *sum += rows[place].get(simd, vector) * sign;
+                    *sum += rows[place].get(simd, vector) * sign(word, place);
                 }
             }
             add_to(simd, strip, sums);

@@ -1,26 +1,23 @@
-//! Products of only a few bits to a row, as the gradient of a small batch is.
+//! Products of only a [few](tile::SHORT) bits to a row, as the gradient of a small batch is.
 //!
 //! Writing the result bounds them. Tables of whole strips let each value be written once, in order.
 
 use fearless_simd::dispatch;
 use ndarray::Array2;
 
-use crate::kernel::tile::{self, Region, Strip, WIDTH};
+use crate::kernel::tile::{self, Band, Region, Strip, WIDTH};
 use crate::kernel::{BitMatrix, Isa};
 
-/// The most bits in a row.
-pub const DEPTH: usize = 32;
 const GROUP: usize = 4;
 /// The strips that stay in the first-level cache.
-const ROOM: usize = DEPTH / GROUP * (1 << GROUP);
+const ROOM: usize = tile::SHORT / GROUP * (1 << GROUP);
 
-/// `bits × right + column × row`. For each 64 of its `columns`, `bands` has the strips of `right` and the
-/// strip of `row`.
+/// `bits × right + column × total`, where `bands` have the `columns` of those two.
 pub fn product(
     isa: Isa,
     bits: &BitMatrix,
     column: &[f32],
-    bands: &[(&[Strip], &Strip)],
+    bands: &[Band],
     columns: usize,
 ) -> Array2<f32> {
     let (depth, words) = (bits.columns(), bits.words());
@@ -32,7 +29,7 @@ pub fn product(
         let Region { rows, columns } = region;
         let bands = &bands[columns.start / WIDTH..columns.end.div_ceil(WIDTH)];
         let mut tables = Vec::with_capacity(bands.len() * entries);
-        dispatch!(isa, simd => for rows in bands.iter().flat_map(|band| band.0[..depth].chunks(GROUP)) {
+        dispatch!(isa, simd => for rows in bands.iter().flat_map(|band| band.tiles[0].strips[..depth].chunks(GROUP)) {
             let start = tables.len();
             tables.push(Strip::ZERO);
             for row in rows {
@@ -46,7 +43,7 @@ pub fn product(
         #[inline(always)]
         move |row: usize, band: usize| {
             let (mut word, factor) = (words[rows.start + row] as usize, column[rows.start + row]);
-            let mut sum = bands[band].1.0;
+            let mut sum = bands[band].total.0;
             sum.iter_mut().for_each(|sum| *sum *= factor);
             for table in tables[band * entries..][..entries].chunks(1 << GROUP) {
                 let entry = &table[word % (1 << GROUP)];

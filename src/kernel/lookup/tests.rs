@@ -5,6 +5,8 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::kernel::product::{Left, Right};
+use crate::kernel::reading::cut;
+use crate::kernel::tile::{Band, Region};
 use crate::kernel::{Distribution, Levels, instruction_sets, tile};
 use crate::rng::Key;
 use crate::testing::{assert_close, cases, coins};
@@ -61,6 +63,45 @@ proptest! {
         for isa in instruction_sets() {
             for (method, tolerance) in methods() {
                 assert_close(&product(isa, &bits, &right, method), &expected, tolerance);
+            }
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(cases(24))]
+
+    #[test]
+    fn rows_made_whole_give_the_product(
+        rows in 1..300usize,
+        depth in prop::sample::select(vec![1, 5, 32, 33, 200, 512]),
+        columns in 1..400usize,
+        changes in prop::sample::select(vec![0.01, 0.1, 0.5]),
+        seed: u64,
+    ) {
+        // Each row is the one before with some changes, and every seventh is empty.
+        let mut on = coins(seed, rows * depth, changes);
+        (depth..on.len()).for_each(|place| on[place] ^= on[place - depth]);
+        on.chunks_mut(depth).skip(6).step_by(7).for_each(|row| row.fill(false));
+        let (bits, isa) = (bits(&on, depth), Isa::new());
+        let right = Distribution::Normal.draw(isa, Key::new(seed), [depth, columns]);
+        let band = |region| {
+            let mut tile = cut(isa, &right.view(), region);
+            tile.strips.resize(depth.next_multiple_of(WIDTH), Strip::ZERO);
+            Band { total: tile.strips[0], tiles: vec![tile] }
+        };
+        let bands = tile::spans(columns, WIDTH).map(|columns| Region { rows: 0..depth, columns });
+        let (bands, column) = (Vec::from_iter(bands.map(band)), Vec::from_iter((0..rows).map(|row| (row % 2) as f32)));
+        let mut expected = truth(&bits, &right);
+        for row in expected.chunks_mut(columns).skip(1).step_by(2) {
+            row.iter_mut().zip(right.row(0)).for_each(|(sum, total)| *sum += total);
+        }
+        let methods = [sparse::product, shallow::product];
+        for isa in instruction_sets() {
+            for product in &methods[..if depth <= tile::SHORT { 2 } else { 1 }] {
+                let found = product(isa, &bits, &column, &bands, columns);
+                assert_close(found.as_slice().unwrap(), &expected, 1e-5);
+                prop_assert!(rows < 7 || found.row(6).iter().all(|&sum| sum == 0.0));
             }
         }
     }
