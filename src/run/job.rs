@@ -114,9 +114,7 @@ impl Job {
             schema: training.data.schema(),
             owner: "the training data",
         };
-        let test = self
-            .test_source()
-            .map(|source| self.reading.for_other_rows().read_like(source, template));
+        let test = self.test_source().map(|source| self.reading.read_other_rows(source, template));
         Ok(JobData { test: test.transpose()?, training })
     }
 

@@ -60,6 +60,37 @@ fn names_and_coding_follow_the_model_and_stay_text() {
 }
 
 #[test]
+fn a_later_id_labels_the_rows_unless_it_holds_values() {
+    let workspace = Workspace::new();
+    let copied = |table: &str| {
+        workspace.write("table.csv", table);
+        workspace.run("data table.csv --out copy.csv");
+        workspace.text("copy.csv")
+    };
+    for [a, b, c, d] in [["p", "q", "r", "s"], ["71", "5", "18", "6"]] {
+        let table = format!("x,y,Id\n0,1,{a}\n1,1,{b}\n0,0,{c}\n1,0,{d}\n");
+        assert_eq!(copied(&table), format!("Id,x,y\n{a},0,1\n{b},1,1\n{c},0,0\n{d},1,0\n"));
+    }
+    let states = "HI,ID,IL\n0,1,1\n1,1,0\n0,0,1\n1,0,0\n";
+    assert_eq!(copied(states), states);
+}
+
+#[test]
+fn test_data_has_weights_if_it_has_their_column() {
+    let workspace = Workspace::new();
+    workspace.write("counts.csv", "0,1,1,5\n1,1,0,1\n0,0,1,2\n");
+    workspace.write("weighted.csv", "0,1,1,3\n1,0,0,1\n");
+    workspace.write("repeated.csv", "0,1,1\n0,1,1\n0,1,1\n1,0,0\n");
+    let [weighted, repeated] = ["weighted", "repeated"].map(|test| {
+        workspace.run(&format!(
+            "train counts.csv --weights 4 --test-data {test}.csv {QUICK} --lr 0.1 --out {test}"
+        ));
+        workspace.evaluation(test)["log_likelihood"].as_f64().unwrap()
+    });
+    assert!((weighted - repeated).abs() < 1e-6, "{weighted} and {repeated}");
+}
+
+#[test]
 fn completions_know_the_commands() {
     assert!(Workspace::new().run("completions bash")[0].contains("--skip-columns"));
 }

@@ -29,7 +29,7 @@ pub fn choose(
     let finder = Finder::new(head.names.as_deref(), head.width);
     let mut columns = match &reading.columns {
         Some(list) => finder.all(list)?,
-        None => Vec::from_iter(head.labels..head.width),
+        None => head.value_columns(),
     };
     let weight = reading.weights.as_ref().and_then(|name| finder.one(name));
     let mut excluded =
@@ -57,7 +57,7 @@ pub fn choose(
     let used = BTreeSet::from_iter(columns.iter().copied().chain(weight));
     let (labels, others): (Vec<_>, Vec<_>) = (0..head.width)
         .filter(|column| !used.contains(column))
-        .partition(|&column| column < head.labels);
+        .partition(|&column| head.is_label(column));
     let described = [(labels, " as row labels"), (others, "")]
         .into_iter()
         .filter(|(columns, _)| !columns.is_empty());

@@ -50,6 +50,13 @@ pub(crate) struct Template<'a> {
     pub owner: &'static str,
 }
 
+/// Whether the options were given for this file.
+#[derive(Clone, Copy)]
+enum Role {
+    Own,
+    OtherRows,
+}
+
 impl Reading {
     /// Reads `source`, which is one of these:
     ///
@@ -65,7 +72,7 @@ impl Reading {
     ///
     /// If the file is missing, damaged or too large, or the options do not say what its values mean.
     pub fn read(&self, source: impl AsRef<Path>) -> Result<Loaded> {
-        self.read_any(source.as_ref(), None, None)
+        self.read_any(source.as_ref(), None, None, Role::Own)
     }
 
     /// The same, as data for these units.
@@ -74,11 +81,16 @@ impl Reading {
     ///
     /// As for [`read`](Self::read), and if the units cannot take the file's values.
     pub fn read_as(&self, source: impl AsRef<Path>, units: Units) -> Result<Loaded> {
-        self.read_any(source.as_ref(), Some(units.of_data()), None)
+        self.read_any(source.as_ref(), Some(units.of_data()), None, Role::Own)
     }
 
     pub(crate) fn read_like(&self, path: &Path, template: Template) -> Result<Loaded> {
-        self.read_any(path, Some(template.units.of_data()), Some(template))
+        self.read_any(path, Some(template.units.of_data()), Some(template), Role::Own)
+    }
+
+    /// The same for a second file, which has no mask, and weights only if it has their column.
+    pub(crate) fn read_other_rows(&self, path: &Path, template: Template) -> Result<Loaded> {
+        self.read_any(path, Some(template.units.of_data()), Some(template), Role::OtherRows)
     }
 
     fn read_any(
@@ -86,8 +98,18 @@ impl Reading {
         path: &Path,
         units: Option<Units>,
         template: Option<Template>,
+        role: Role,
     ) -> Result<Loaded> {
         let units = self.checked_units(units)?;
+        let gather = |source: &dyn Source| match role {
+            Role::Own => self.gather(path, source, units, template),
+            Role::OtherRows => {
+                let choice = columns::choose(&source.head(), self, template);
+                let has_weights = choice.is_ok_and(|choice| choice.weight.is_some());
+                let weights = self.weights.clone().filter(|_| has_weights);
+                Self { weights, mask: None, ..self.clone() }.gather(path, source, units, template)
+            }
+        };
         let (data, description) = match path.to_str().and_then(builtin::load).transpose()? {
             Some(data)
                 if *self == Self::default()
@@ -96,8 +118,8 @@ impl Reading {
             {
                 (data, "built in".into())
             }
-            Some(data) => self.gather(path, &data, units, template)?,
-            None => self.gather(path, &*self.open(path, units, template)?, units, template)?,
+            Some(data) => gather(&data)?,
+            None => gather(&*self.open(path, units, template)?)?,
         };
         let rows = match data.image_shape() {
             Some([height, width]) if height > 1 => {

@@ -80,9 +80,4 @@ impl Reading {
         };
         self.separator.as_ref().map(byte).transpose()
     }
-
-    /// The options that also apply to another file of the same kind.
-    pub(crate) fn for_other_rows(&self) -> Self {
-        Self { weights: None, mask: None, ..self.clone() }
-    }
 }

@@ -12,6 +12,8 @@ pub struct Head {
     pub names: Option<Vec<String>>,
     /// The leading columns that label rows.
     pub labels: usize,
+    /// A later one that does.
+    pub identifier: Option<usize>,
     pub image_shape: Option<[usize; 2]>,
     /// Whether rows have several axes, as images do, so that other values are grey levels.
     pub is_grey: bool,
@@ -50,6 +52,18 @@ pub trait Source {
 }
 
 impl Head {
+    pub fn is_label(&self, column: usize) -> bool {
+        column < self.labels || self.identifier == Some(column)
+    }
+
+    pub fn label_columns(&self) -> Vec<usize> {
+        (0..self.width).filter(|&column| self.is_label(column)).collect()
+    }
+
+    pub fn value_columns(&self) -> Vec<usize> {
+        (0..self.width).filter(|&column| !self.is_label(column)).collect()
+    }
+
     /// A column as messages call it.
     pub fn column(&self, column: usize) -> String {
         match self.names.as_ref().map(|names| &names[column]).filter(|name| !name.is_empty()) {

@@ -1,5 +1,6 @@
 //! A pass over the chosen columns of a source, whatever its values mean.
 
+use std::iter::repeat;
 use std::path::Path;
 
 use super::columns::Choice;
@@ -71,10 +72,12 @@ impl Table<'_> {
         } else if rows == 0 {
             return Err(self.refuse("it has no rows of values"));
         }
-        let names = self.source.head().names;
-        let heading =
-            |column: usize| names.as_ref().map_or(String::new(), |names| names[column].clone());
-        let headings = (0..labels.len() / rows).map(heading).collect();
+        let head = self.source.head();
+        let heading = |column: usize| {
+            head.names.as_ref().map_or(String::new(), |names| names[column].clone())
+        };
+        let headings = head.label_columns().into_iter().map(heading).chain(repeat(String::new()));
+        let headings = headings.take(labels.len() / rows).collect();
         let labels = (!labels.is_empty()).then_some(Labels { headings, cells: labels });
         Ok(Rest { rows, labels, weights, set_aside })
     }

@@ -42,7 +42,7 @@ fn read_with(bytes: impl AsRef<[u8]>, reading: &Reading, like: Option<&Dataset>)
         schema: like.schema(),
         owner: "the model",
     });
-    reading.read_any(file.path(), like.map(Dataset::units), template)
+    reading.read_any(file.path(), like.map(Dataset::units), template, Role::Own)
 }
 
 fn read_as(bytes: impl AsRef<[u8]>, units: Units) -> Result<Loaded> {

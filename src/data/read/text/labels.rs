@@ -32,9 +32,9 @@ pub fn mark(lines: &mut [Line], known: &HashSet<String>) {
 
 /// Whether these columns of a marked sample can only be categorical: most hold labels that recur, the
 /// rest hold codes, and the labels are not just names to the left of the values.
-pub fn leave_no_doubt(lines: &[Line], columns: std::ops::Range<usize>) -> bool {
+pub fn leave_no_doubt(lines: &[Line], columns: &[usize]) -> bool {
     let (rows, mut labelled) = (later_half(lines), Vec::new());
-    for column in columns.clone() {
+    for &column in columns {
         let distinct =
             HashSet::<&[u8]>::from_iter(lines.iter().map(|line| line.record.get(column)));
         let is_measured =
@@ -50,8 +50,7 @@ pub fn leave_no_doubt(lines: &[Line], columns: std::ops::Range<usize>) -> bool {
             return false;
         }
     }
-    let are_names = labelled.len() < columns.len()
-        && labelled.iter().copied().eq(columns.start..columns.start + labelled.len());
+    let are_names = labelled.len() < columns.len() && columns.starts_with(&labelled);
     2 * labelled.len() > columns.len() && !are_names
 }
 

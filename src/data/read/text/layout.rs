@@ -171,6 +171,11 @@ impl Layout {
         };
         labels =
             (0..width - 1).take_while(|&column| is_unnamed(column) || is_label(column)).count();
+        // Among the values the name alone would not do: ID is also Idaho.
+        let identifier = (labels + 1..width).find(|&column| {
+            names.as_ref().is_some_and(|names| names[column].eq_ignore_ascii_case("id"))
+                && tells_rows_apart(rows, column)
+        });
         let words = rows
             .iter()
             .flat_map(|row| row.cells.iter().skip(labels))
@@ -182,6 +187,7 @@ impl Layout {
                 width,
                 names,
                 labels,
+                identifier,
                 words: words.and_then(|&cell| {
                     if let Cell::Word(_, coding) = cell { Some(coding) } else { None }
                 }),
@@ -276,10 +282,16 @@ fn is_index(rows: &[Line], column: usize) -> bool {
     let Some(numbers) = rows.iter().map(whole).collect::<Option<Vec<_>>>() else { return false };
     let is_alone =
         || rows.iter().all(|row| !row.cells.last().is_some_and(|cell| cell.is_other_number()));
+    rows.len() > 2 && is_consecutive(&numbers) || tells_rows_apart(rows, column) && is_alone()
+}
+
+/// Whether each of several rows has a different name or whole number in a column.
+fn tells_rows_apart(rows: &[Line], column: usize) -> bool {
+    let is_measured =
+        |row: &Line| row.get(column).value().is_some_and(|value| value.fract() != 0.0);
     // Large identifiers can be equal as floats.
     let texts = HashSet::<&[u8]>::from_iter(rows.iter().map(|row| row.record.get(column)));
-    rows.len() > 2 && is_consecutive(&numbers)
-        || rows.len() > 3 && texts.len() == rows.len() && is_alone()
+    rows.len() > 3 && texts.len() == rows.len() && !rows.iter().any(is_measured)
 }
 
 fn is_consecutive(numbers: &[f32]) -> bool {

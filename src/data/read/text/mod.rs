@@ -75,7 +75,7 @@ impl Text {
                 layout
                     .ok()
                     .filter(|Layout { head, .. }| {
-                        labels::leave_no_doubt(&lines, head.labels..head.width)
+                        labels::leave_no_doubt(&lines, &head.value_columns())
                     })
                     .map(Ok)
             }
@@ -146,6 +146,7 @@ impl Source for Text {
         for _ in 0..titles + usize::from(head.names.is_some()) {
             records.next(&mut record)?;
         }
+        let labelled = Some(head.label_columns()).filter(|all| all != margin).unwrap_or_default();
         let (mut values, mut row) = (vec![0.0; columns.len()], 0);
         while records.next(&mut record)? {
             self.check_shape(&record, row)?;
@@ -169,8 +170,7 @@ impl Source for Text {
                 };
             }
             drop(dictionary);
-            let labelled = if margin.len() == head.labels { 0 } else { head.labels };
-            let labels = (0..labelled).map(|column| cell::text(record.get(column))).collect();
+            let labels = labelled.iter().map(|&column| cell::text(record.get(column))).collect();
             visitor(Row { values: &mut values, labels, line: Some(record.line) })?;
             row += 1;
         }
