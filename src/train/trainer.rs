@@ -2,12 +2,13 @@
 
 use burn::prelude::Backend;
 
+use super::record::trained;
 use super::{Config, StackTrainer};
 use crate::backend::in_pool;
 use crate::data::Dataset;
 use crate::error::{Error, Result};
 use crate::estimator::Diagnostics;
-use crate::model::{Phase, Rbm, Stack, fixed};
+use crate::model::{Phase, Rbm, Stack};
 
 /// Updates between looks at whether the parameters have run away.
 const CHECK_INTERVAL: usize = 128;
@@ -98,16 +99,8 @@ impl<B: Backend> Trainer<B> {
     pub(crate) fn model_with(&self, stack: &Stack<B>) -> Rbm<B> {
         let StackTrainer { chains, data_mean, covariance_root, config, .. } = &self.inner;
         let stopped = chains.stopped.last().map(|states| states.to_values(config.units.levels()));
-        let (sweeps, langevin) = config.sample_pace(self.data().columns());
-        Rbm {
-            stack: stack.clone().in_gauge(),
-            data_mean: Some(fixed(data_mean.clone())),
-            covariance_root: covariance_root.clone().map(fixed),
-            chains: stopped.map(fixed),
-            sweeps,
-            langevin,
-            schema: self.data().schema().clone(),
-        }
+        let moments = (data_mean.clone(), covariance_root.clone());
+        trained(config, self.data().schema().clone(), stack.clone(), moments, stopped)
     }
 
     /// What the estimator has to report about the updates since this was last called.
