@@ -33,7 +33,7 @@ pub struct Train {
     /// The run's folder [default: checkpoints/NAME, after the preset or the data]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Continue the run in the folder; only --epochs and --patience may differ
+    /// Continue the run in the folder; only --epochs, --patience and --measure-every may differ
     #[arg(long)]
     resume: bool,
     /// Replace the run in the folder
@@ -59,6 +59,9 @@ struct Flags {
     /// Stop after this many epochs without improvement on the data that metrics use, and keep the best model
     #[arg(long, value_name = "N")]
     patience: Option<u32>,
+    /// Take metrics once in this many epochs [default: 1, and fewer as a run gets long]
+    #[arg(long, value_name = "N")]
+    measure_every: Option<u32>,
     /// How the gradient is estimated
     #[arg(long, value_name = "NAME", ignore_case = true)]
     estimator: Option<Estimator>,
@@ -89,11 +92,11 @@ impl Train {
         let (mut run, folder) = match folder {
             Some(folder) if self.resume => (resume::<B>(&folder, amend, device)?, folder),
             Some(folder) if job.data != Path::new("") => {
-                let data =
-                    if self.preset.is_some() { job.load() } else { job.load_and_adapt(&changes) }?;
                 if !self.overwrite {
                     Run::<B>::check_unused(&folder)?;
                 }
+                let data =
+                    if self.preset.is_some() { job.load() } else { job.load_and_adapt(&changes) }?;
                 let is_open = ["epochs", "patience"].iter().all(|&key| !changes.contains_key(key));
                 if self.preset.is_none() && is_open {
                     shorten_to_fit::<B>(&mut job, &data, device)?;

@@ -28,6 +28,9 @@ pub struct Job {
     /// makes the best epoch's model the run's. The score is the first that
     /// [`Metrics`](crate::Metrics) has of log-likelihood, pseudo-likelihood and energy coefficient.
     pub patience: Option<usize>,
+    /// The epochs between measurements, of which the last epoch always has one. If it is not given,
+    /// they thin out as a run gets long.
+    pub measure_every: Option<usize>,
     /// How to read both files.
     #[serde(flatten)]
     pub reading: Reading,
@@ -54,6 +57,7 @@ impl Job {
             test_data: None,
             validation: None,
             patience: None,
+            measure_every: None,
             reading: Reading::default(),
             config,
         }
@@ -148,7 +152,15 @@ impl Job {
         Ok(JobData { training: Loaded { data: training, summary }, test: Some(test) })
     }
 
-    /// Refuses any change to the settings but how long to train.
+    pub(super) fn check(&self) -> Result<()> {
+        let counts = [("patience", self.patience), ("measure_every", self.measure_every)];
+        match counts.into_iter().find(|&(_, count)| count == Some(0)) {
+            Some((key, _)) => Err(Error::setting(key, "must be at least 1")),
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses any change to the settings but how long to train and how often to measure.
     pub(super) fn check_continues(&self, saved: &Self) -> Result<()> {
         let settings = |Self { config, patience, validation, .. }: &Self| {
             let mut table = settings::to_table(&Config {

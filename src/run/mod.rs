@@ -80,7 +80,7 @@ impl<B: Backend> Run<B> {
     }
 
     /// Continues the run in `folder`. `amend` is given the job as it was saved, and may change the
-    /// number of epochs or the patience, or say where the same data now is.
+    /// number of epochs, the patience or how often it is measured, or say where the same data now is.
     ///
     /// # Errors
     ///
@@ -142,9 +142,7 @@ impl<B: Backend> Run<B> {
         JobData { training, test }: JobData,
         device: &B::Device,
     ) -> Result<Parts<B>> {
-        if job.patience == Some(0) {
-            return Err(Error::setting("patience", "must be at least 1"));
-        }
+        job.check()?;
         let (data, test_data) = (training.data, test.as_ref().map(|test| &test.data));
         let trainer = Trainer::new(job.config.clone(), data, device)?;
         let data = trainer.data();
@@ -199,7 +197,10 @@ impl<B: Backend> Run<B> {
             let (mut next_save, mut stops) = (Instant::now() + SAVE_INTERVAL, self.is_finished());
             while !stops {
                 self.trainer.update()?;
-                if self.trainer.is_finished() || monitor::is_due(&self.trainer) {
+                let (rows, epoch) = (self.trainer.data().rows(), self.trainer.epoch());
+                let is_due = self.trainer.is_between_epochs()
+                    && monitor::is_due(&self.notes.job, rows, epoch);
+                if is_due || self.trainer.is_finished() {
                     self.measure()?;
                     stops = self.is_finished();
                 }

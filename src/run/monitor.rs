@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use burn::prelude::Backend;
 use serde::{Deserialize, Serialize};
 
+use super::Job;
 use crate::data::Dataset;
 use crate::error::Result;
 use crate::estimator::{Diagnostics, Estimator};
@@ -139,10 +140,30 @@ pub fn affordable<B: Backend>(chains: usize, model: &Rbm<B>) -> usize {
     (chains * 500_000 / (model.visible() * model.hidden())).clamp(chains / 16, chains)
 }
 
-/// Whether an epoch is measured: every one up to 1000, then every tenth up to 10,000, and so on.
-/// Where an epoch is short, the thinning starts at 100, so that time goes to training.
-pub fn is_due<B: Backend>(trainer: &Trainer<B>) -> bool {
-    let digits = if trainer.data().rows() < 10_000 { 2 } else { 3 };
-    let dropped = (trainer.epoch().max(1).ilog10() + 1).saturating_sub(digits);
-    trainer.is_between_epochs() && trainer.epoch().is_multiple_of(10usize.pow(dropped))
+/// Whether an epoch is measured. Unless the job says, that is every one up to 1000, then every tenth
+/// up to 10,000, and so on. A short epoch can cost less than its metrics, so those thin out sooner.
+pub fn is_due(job: &Job, rows: usize, epoch: usize) -> bool {
+    let (digits, is_short) = (epoch.max(1).ilog10() + 1, rows < 10_000);
+    let dropped = digits.saturating_sub(if is_short { 2 } else { 3 });
+    let dropped = dropped.max((is_short && epoch > 30 && job.patience.is_none()).into());
+    epoch.is_multiple_of(job.measure_every.unwrap_or(10usize.pow(dropped)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::train::Config;
+
+    #[test]
+    fn short_epochs_thin_out_sooner_unless_the_job_needs_them() {
+        let measured = |rows, epochs, patience, measure_every| {
+            let job = Job { patience, measure_every, ..Job::new("", Config::default()) };
+            (1..=epochs).filter(|&epoch| is_due(&job, rows, epoch)).count()
+        };
+        assert_eq!(measured(60_000, 2000, None, None), 1000 + 100);
+        assert_eq!(measured(5000, 2000, None, None), 30 + 97 + 10);
+        assert_eq!(measured(5000, 2000, Some(5), None), 100 + 90 + 10);
+        assert_eq!(measured(5000, 2000, None, Some(1)), 2000);
+        assert_eq!(measured(60_000, 30, None, Some(7)), 4);
+    }
 }
