@@ -53,6 +53,9 @@ pub struct Settings {
     /// The learning rate at the start
     #[arg(long, value_name = "X")]
     lr: Option<f64>,
+    /// Let the biases learn at this many times the rate
+    #[arg(long, value_name = "X")]
+    bias_rate: Option<f64>,
     /// How the learning rate changes
     #[arg(long, value_name = "NAME", ignore_case = true)]
     schedule: Option<Schedule>,

@@ -48,6 +48,9 @@ pub struct Config {
     pub momentum: f64,
     /// The learning rate at the first update.
     pub lr: f64,
+    /// The biases, and any variances, learn at this many times the rate.
+    #[serde(default = "one")]
+    pub bias_rate: f64,
     /// How the learning rate changes.
     pub schedule: Schedule,
     /// Where a falling rate ends, or zero for a linear schedule and `lr` / 100 for an exponential one.
@@ -102,6 +105,10 @@ pub enum Schedule {
     Exponential,
 }
 
+fn one() -> f64 {
+    1.0
+}
+
 fn least_variance() -> f64 {
     1e-4
 }
@@ -125,6 +132,7 @@ impl Default for Config {
             optimizer: Optimizer::Adam,
             momentum: 0.9,
             lr: 0.005,
+            bias_rate: 1.0,
             schedule: Schedule::Linear,
             final_lr: None,
             weight_decay: 0.0,
@@ -251,6 +259,12 @@ impl Config {
             self.epochs,
         )?;
         require(self.lr > 0.0 && self.lr <= 1000.0, "lr", "above 0 and at most 1000", self.lr)?;
+        require(
+            self.bias_rate > 0.0 && self.bias_rate <= 1000.0,
+            "bias rate",
+            "above 0 and at most 1000",
+            self.bias_rate,
+        )?;
         require(
             (0.0..1.0).contains(&self.momentum),
             "momentum",

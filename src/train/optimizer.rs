@@ -26,9 +26,11 @@ const WHOLE_ALONE: usize = 1 << 21;
 /// The optimizers of a model's parameters, in order.
 pub struct Descent<B: Backend>(Vec<Group<B>>);
 
-/// Consecutive parameters that decay alike.
+/// Consecutive parameters that decay and learn alike.
 struct Group<B: Backend> {
     rule: Rule<B>,
+    /// Their learning rate over the run's.
+    factor: f64,
     shapes: Vec<[usize; 3]>,
     /// Those of each piece, or none before the first step.
     moments: Vec<Moments<B>>,
@@ -117,14 +119,16 @@ impl<B: Backend> Descent<B> {
     /// The first of the parameters is the weights, which alone decay.
     pub fn new(config: &Config, parameters: &[Tensor<B, 3>]) -> Self {
         let shapes = Vec::from_iter(parameters.iter().map(Tensor::dims));
-        let (decaying, others) = shapes.split_at((config.weight_decay > 0.0).into());
-        let group = |(shapes, decays): (&[_], _)| Group {
+        let (decays, bias_rate) = (config.weight_decay > 0.0, config.bias_rate);
+        let (weights, others) = shapes.split_at((decays || bias_rate != 1.0).into());
+        let group = |(shapes, decays, factor): (&[_], _, _)| Group {
             rule: Rule::new(config, decays),
+            factor,
             shapes: shapes.to_vec(),
             moments: Vec::new(),
         };
-        let groups = [(decaying, true), (others, false)].into_iter();
-        Self(groups.filter(|(shapes, _)| !shapes.is_empty()).map(group).collect())
+        let groups = [(weights, decays, 1.0), (others, false, bias_rate)].into_iter();
+        Self(groups.filter(|(shapes, ..)| !shapes.is_empty()).map(group).collect())
     }
 
     /// Moves each parameter against its gradient, after this many earlier steps.
@@ -135,8 +139,8 @@ impl<B: Backend> Descent<B> {
         mut pairs: impl Iterator<Item = (Tensor<B, 3>, Tensor<B, 3>)>,
     ) -> Vec<Tensor<B, 3>> {
         let mut moved = Vec::new();
-        for Group { rule, shapes, moments } in &mut self.0 {
-            let step = |pair, moments: &mut _| rule.step(rate, steps, pair, moments);
+        for Group { rule, factor, shapes, moments } in &mut self.0 {
+            let step = |pair, moments: &mut _| rule.step(rate * *factor, steps, pair, moments);
             let (own, values) =
                 (pairs.by_ref().take(shapes.len()), shapes[0].iter().product::<usize>());
             let most = if rayon::current_num_threads() > 1 { WHOLE } else { WHOLE_ALONE };
@@ -153,7 +157,7 @@ impl<B: Backend> Descent<B> {
     /// One for each whole parameter, after this many steps, which any backend can take up.
     pub fn to_records(&self, steps: usize) -> Vec<DescentRecord<B>> {
         let mut records = Vec::new();
-        for Group { rule, shapes, moments } in &self.0 {
+        for Group { rule, shapes, moments, .. } in &self.0 {
             let mut whole = regrouped(moments, |pieces| ops().join(pieces, shapes));
             whole.resize(shapes.len(), Moments::default());
             records.extend(whole.into_iter().map(|moments| rule.record(steps, moments)));
@@ -225,6 +229,15 @@ mod tests {
         let sgd = |momentum| Config { optimizer: Optimizer::Sgd, momentum, ..Config::default() };
         assert_close(&steps(sgd(0.9), [1.0, 2.0]), &[0.1, 0.29], 1e-5);
         assert_close(&steps(sgd(0.0), [1.0, 2.0]), &[1.0, 2.0], 1e-5);
+    }
+
+    #[test]
+    fn only_the_biases_have_the_bias_rate() {
+        let zeros = vec![Tensor::<Tested, 3>::zeros([1, 1, 1], &Default::default()); 3];
+        let mut descent = Descent::new(&Config { bias_rate: 4.0, ..Config::default() }, &zeros);
+        let pairs = zeros.iter().map(|zero| (zero.clone(), zero.ones_like()));
+        let moved = Vec::from_iter(descent.step(0.1, 0, pairs).into_iter().flat_map(download));
+        assert_close(&moved, &[-0.1, -0.4, -0.4], 1e-4);
     }
 
     #[test]

@@ -17,6 +17,8 @@ const CHAINS: usize = 100;
 const WORK: usize = 1_500_000_000;
 /// Larger data gets fewer epochs, so that about this many rows are seen.
 const ROWS_SEEN: usize = 1_800_000;
+/// Data is sparse if under this share of its cells have their column's rarer value.
+const SPARSE: f64 = 0.05;
 
 /// The hidden units of a Gaussian model with the exact gradient, and the most columns that get it.
 const EXACT_HIDDEN: usize = 10;
@@ -86,6 +88,13 @@ impl Config {
             } else {
                 rounded(0.01 * (125.0 / self.hidden as f64).sqrt().min(1.0))
             };
+        }
+        // Rare units give Adam mostly noise, so their biases lag as the weights grow, and samples are too dense.
+        let is_two_valued = matches!(self.units, Units::Binary | Units::Spin);
+        if ["lr", "bias_rate", "optimizer"].into_iter().all(is_free) && is_two_valued && !by_heart {
+            let rarer = data.frequencies().into_iter().map(|on| on.min(1.0 - on));
+            self.bias_rate =
+                (SPARSE * visible as f64 / rarer.sum::<f64>()).round().clamp(1.0, 10.0);
         }
         // A Gaussian prior on the weights. Data that is learned by heart needs only enough of it to
         // keep persistent chains moving.

@@ -166,6 +166,23 @@ fn the_defaults_stop_before_they_learn_noise() {
     assert!(found["log_likelihood"].as_f64().unwrap() > truth - 1.5, "{found} against {truth}");
 }
 
+/// Each row has one of ten topics, which makes a tenth of the columns likelier.
+#[test]
+fn samples_of_sparse_data_are_about_as_dense_as_it_is() {
+    let (rows, columns) = (500, 1000);
+    let chance = |cell: usize| if cell / columns % 10 == cell % 10 { 0.04 } else { 0.001 };
+    let topics = Dataset::from_probabilities((0..rows * columns).map(chance).collect(), columns);
+    let cells = Vec::from_iter(topics.unwrap().iter().flatten());
+    let data = Dataset::new(&cells, columns).unwrap();
+    let on = |data: &Dataset| data.frequencies().iter().sum::<f64>();
+    let config = Config { epochs: 24, hidden: 200, ..Config::for_data(&data) };
+    let [usual, lagging] = [config.bias_rate, 1.0].map(|bias_rate| {
+        let model = fit(data.clone(), Config { bias_rate, ..config.clone() });
+        on(&model.sample(1000, 20, 0).unwrap()) / on(&data)
+    });
+    assert!((usual - 1.0).abs() < 0.15 && lagging > 1.3, "{usual} and {lagging}");
+}
+
 #[test]
 fn an_adapted_job_keeps_the_seed_that_chose_its_held_out_rows() {
     let mut job = rbm::Job::new("bs4", Config { seed: 7, ..Config::default() });
