@@ -386,12 +386,15 @@ const LARGE: Case = Case {
     is_turned: false,
     seed: 5,
 };
+/// Too many weights for the batch to be summed in blocks.
+const WIDE: Case = Case { targets: 240, ..LARGE };
 
 #[test]
 fn deep_products_and_those_of_many_tiles_match() {
     let many = |repeats| Case { repeats, rows: 130, sources: 33, targets: 130, ..LARGE };
     for case in [
         LARGE,
+        WIDE,
         Case { rows: 2, ..LARGE },
         Case { rows: 2, targets: 1100, ..LARGE },
         many(30),
@@ -418,7 +421,7 @@ fn any_number_of_threads_gives_the_same_bits() {
                 pair.0.draw(&link, &states, Key::new(2)).to_bits(LARGE.levels)
             });
             let few = Case { rows: 7, targets: 300, ..LARGE };
-            let sums = [LARGE, few].map(|case| case.energies_and_gradients(&pair));
+            let sums = [LARGE, WIDE, few].map(|case| case.energies_and_gradients(&pair));
             (sums, draws, drawn.to_bits(LARGE.levels))
         })
     });

@@ -7,9 +7,13 @@ use ndarray::{Array1, Array2, Axis, aview1, azip};
 use super::activation::marginalise;
 use super::lookup::{Lookups, Precision, shallow, sparse};
 use super::product::{Left, Right, add_row};
-use super::threads::both;
-use super::tile::{self, Band, Region, Strip, Tile, WIDTH};
+use super::threads::{both, share};
+use super::tile::{self, Band, MAX_ROWS, Region, Strip, Tile, WIDTH, spans};
 use super::{BitMatrix, Isa, Matrix, Projection, dense};
+
+/// Up to this many weights, a large batch is summed a block of rows at a time. A block's slopes stay
+/// in cache, and a small gradient has too few tiles of its own for the threads.
+const IN_BLOCKS: usize = 1 << 18;
 
 /// The states with a row for each unit, and each unit's weighted sums.
 struct ByUnit {
@@ -60,6 +64,23 @@ impl Projection<'_> {
     /// The sum of the rows' free energies with `weights`, where the target units are two-valued. Then its
     /// gradients with respect to the weight and, as rows, the two biases and any precisions of the source units.
     pub fn weighted_free_energy(
+        &self,
+        biases: [&[f32]; 2],
+        states: &Matrix,
+        weights: &[f32],
+    ) -> Vec<Array2<f32>> {
+        if weights.len() <= MAX_ROWS || self.weight.len() > IN_BLOCKS {
+            return self.sum_at_once(biases, states, weights);
+        }
+        let (blocks, work) = (spans(weights.len(), MAX_ROWS), weights.len() * self.weight.len());
+        let each = share(blocks.collect(), work, |rows| {
+            self.sum_at_once(biases, &states.select(rows.clone()), &weights[rows])
+        });
+        let add = |sums: Vec<_>, block| sums.into_iter().zip(block).map(|(a, b)| a + b).collect();
+        each.into_iter().reduce(add).expect("several blocks")
+    }
+
+    fn sum_at_once(
         &self,
         [bias, offset]: [&[f32]; 2],
         states: &Matrix,
