@@ -45,6 +45,9 @@ pub enum Error {
         "{0} already exists; continue that run with --resume, replace it with --overwrite, or choose another --out"
     )]
     Exists(PathBuf),
+    /// A result would replace a file that it is made from.
+    #[error("{0} is an input; give --out another name")]
+    Input(PathBuf),
     /// Another process is training in the folder.
     #[error("another run is using {0}")]
     Busy(PathBuf),

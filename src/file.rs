@@ -5,6 +5,8 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter};
 use std::path::Path;
 
+use same_file::is_same_file;
+
 use crate::error::{Error, Result};
 use crate::memory;
 
@@ -30,6 +32,20 @@ pub fn replace(
         let _ = fs::remove_file(&partial);
         Error::write(path)(error)
     })
+}
+
+/// Refuses to write a result over a file that it is made from.
+///
+/// # Errors
+///
+/// [`Error::Input`] if `out` is one of the `inputs`, by any name.
+pub fn check_spared<'a>(out: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+    // Opening a pipe would wait for its writer.
+    let is_out = |input: &Path| input.is_file() && is_same_file(input, out).unwrap_or(false);
+    if out.is_file() && inputs.into_iter().any(is_out) {
+        return Err(Error::Input(out.into()));
+    }
+    Ok(())
 }
 
 /// The bytes of a model's file, if there is the memory to make tensors of them.

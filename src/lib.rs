@@ -70,6 +70,7 @@ pub use eval::{
     Annealed, Annealing, Change, Estimate, Evaluation, Match, Resemblance, RowScores,
     adversarial_accuracy, energy_coefficient,
 };
+pub use file::check_spared;
 pub use model::{Parameters, Rbm};
 pub use output::Format;
 pub use run::{Fit, Job, JobData, Metrics, Report, Run, Saved, SweepError};

@@ -12,7 +12,10 @@ use crate::file;
 use crate::kernel::Levels;
 use crate::plot::Sheet;
 use crate::text::is_formula;
-use crate::unit::Units;
+use crate::unit::{Scale, Units};
+
+/// The standard deviations from a column's mean at which a picture turns black or white.
+const GREYS: f32 = 2.5;
 
 /// The formats that rows can be written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,12 +106,22 @@ impl Dataset {
         };
         let range =
             (self.units() == Units::Gaussian).then(|| self.schema.range.unwrap_or_else(ends));
-        let grey = move |(column, cell): (usize, Option<f32>)| {
-            let [black, white] =
-                range.unwrap_or([0.0, (self.schema.units_of(column).len() - 1).max(1) as f32]);
+        // The columns of a table have their own units, as pixels do not.
+        let scale = range
+            .filter(|_| self.sheet().has_lines())
+            .map(|_| self.schema.scale.clone().unwrap_or_else(|| self.scale()));
+        let ends = Vec::from_iter((0..self.columns()).map(|column| match &scale {
+            Some(Scale { centre, spread }) => {
+                [-GREYS, GREYS].map(|end| centre[column] + end * spread[column])
+            }
+            None => range.unwrap_or([0.0, (self.schema.units_of(column).len() - 1).max(1) as f32]),
+        }));
+        let grey = |[black, white]: [f32; 2], cell: Option<f32>| {
             (255.0 * cell.map_or(0.5, |value| (value - black) / (white - black))).round() as u8
         };
-        self.cells().map(move |row| row.enumerate().map(grey))
+        self.cells().map(move |row| {
+            ends.clone().into_iter().zip(row).map(move |(ends, cell)| grey(ends, cell))
+        })
     }
 
     fn write_npy(&self, levels: Levels, out: impl Write) -> io::Result<()> {
@@ -163,6 +176,9 @@ impl Dataset {
                     (Some(state), Some(states)) => {
                         writer.write_field(&states[column][state as usize])
                     }
+                    (Some(value), _) if self.units() == Units::Gaussian => {
+                        writer.write_field(self.measurement(row, column, value))
+                    }
                     (Some(0.0), _) => writer.write_field(&off),
                     (Some(1.0), _) => writer.write_field(&on),
                     (Some(on), _) => {
@@ -173,6 +189,15 @@ impl Dataset {
             writer.write_record(None::<&[u8]>)?;
         }
         writer.flush()
+    }
+
+    /// A cell's value in writing, with all the digits that it was read with.
+    fn measurement(&self, row: usize, column: usize, value: f32) -> String {
+        let read = self.digits.as_ref().map(|digits| digits[row * self.width() + column]);
+        match read.filter(|&read| read as f32 == value) {
+            Some(read) => format!("{read:?}"),
+            None => format!("{value:?}"),
+        }
     }
 
     fn write_fasta(&self, mut out: impl Write) -> io::Result<()> {

@@ -23,7 +23,7 @@ pub fn read_settings(path: impl AsRef<Path>) -> Result<Table> {
     Ok(in_lower_case(table))
 }
 
-/// Keys and names mean the same in any letter case, as they do in flags. Paths, columns and separators do not.
+/// Keys and names mean the same in any letter case, as they do in flags. Paths and parts of files do not.
 fn in_lower_case(table: Table) -> Table {
     fn lower(value: Value, keeps_case: bool) -> Value {
         match value {
@@ -37,9 +37,17 @@ fn in_lower_case(table: Table) -> Table {
     }
     let entry = |(key, value): (String, Value)| {
         let key = key.to_lowercase().replace('-', "_");
-        let keeps_case =
-            ["data", "test_data", "columns", "skip_columns", "weights", "mask", "separator"]
-                .contains(&key.as_str());
+        let keeps_case = [
+            "data",
+            "test_data",
+            "columns",
+            "skip_columns",
+            "weights",
+            "mask",
+            "separator",
+            "blank",
+        ]
+        .contains(&key.as_str());
         (key, lower(value, keeps_case))
     };
     table.into_iter().map(entry).collect()
@@ -75,13 +83,17 @@ pub(crate) fn amend<T: Serialize + DeserializeOwned>(
     Ok(())
 }
 
+/// The keys of both, with the values of `top` where it has them.
+pub(crate) fn merged(base: &Table, top: Table) -> Table {
+    base.clone().into_iter().chain(top).collect()
+}
+
 /// The settings with those of `changes` that are theirs.
 pub(crate) fn overlaid<T: Serialize + DeserializeOwned>(
     settings: &T,
     changes: &Table,
 ) -> Result<T> {
-    let table = Table::from_iter(to_table(settings)?.into_iter().chain(changes.clone()));
-    table
+    merged(&to_table(settings)?, changes.clone())
         .try_into()
         .map_err(|error: toml::de::Error| Error::setting("the settings", error.message()))
 }

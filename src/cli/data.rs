@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
-use rbm::{Dataset, Format, Loaded, Reading, Units};
+use rbm::{Dataset, Format, Loaded, Reading, Units, check_spared};
 
-use super::{DATA, Outcome, check_spared, print, print_table, tell};
+use super::{DATA, Outcome, print, print_table, tell};
 
 /// Rows in a picture, unless told otherwise.
 const PICTURED: usize = 400;
@@ -33,7 +33,9 @@ impl Data {
     pub fn run(self) -> Outcome {
         let format = self.out.as_ref().map(Format::of).transpose()?;
         let source = self.source.or(self.data).unwrap_or_default();
-        self.out.iter().try_for_each(|out| check_spared(out, Some(&source), &self.reading))?;
+        self.out
+            .iter()
+            .try_for_each(|out| check_spared(out, self.reading.inputs().chain([&*source])))?;
         let Loaded { data, summary, .. } = match self.units {
             Some(units) => self.reading.read_as(source, units),
             None => self.reading.read(source),

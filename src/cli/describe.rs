@@ -52,7 +52,7 @@ pub fn setback(untrained: &Metrics, kept: &Metrics) -> Option<&'static str> {
     let both = [untrained, kept];
     if fell(both.map(|metrics| metrics.training.unwrap_or(metrics.fit))) {
         Some(
-            "the training data worse than before training. Try --estimator jpcd or pt, or a lower --lr",
+            "the training data worse than before training. Try a lower --lr, or another --estimator, such as pt",
         )
     } else if fell(both.map(|metrics| metrics.fit)) {
         Some("the test data worse than before training. Try --patience 10, or fewer --hidden units")

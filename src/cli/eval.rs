@@ -7,7 +7,7 @@ use rbm::{
 };
 use serde_json::{Map, Value, json};
 
-use super::{NO_DATA, Outcome, announced, check_spared, print, print_table, tell};
+use super::{NO_DATA, Outcome, announced, load_sparing, print, print_table, tell};
 
 /// Measure how well a model fits some data
 #[derive(clap::Args)]
@@ -56,7 +56,8 @@ struct Findings {
 
 impl Eval {
     pub fn run<B: Backend>(self, seed: u64, device: &B::Device) -> Outcome {
-        let saved = Saved::<B>::read(&self.model, device)?;
+        let inputs = (self.data.as_deref(), &self.reading);
+        let saved = load_sparing::<B>(&self.model, self.out.as_deref(), inputs, device)?;
         let model = &saved.model;
         let method = match (self.method, model.check_enumerable()) {
             (Some(Method::Exact), Err(refusal)) => {
@@ -65,15 +66,8 @@ impl Eval {
             (Some(Method::Ais), _) | (None, Err(_)) => Method::Ais,
             (_, Ok(())) => Method::Exact,
         };
-        if let Some(out) = &self.out {
-            if Format::of(out).ok() != Some(Format::Csv) {
-                return Err("the name given to --out must end in .csv".into());
-            }
-            check_spared(out, self.data.as_deref(), &self.reading)?;
-            if let Some(job) = &saved.job {
-                check_spared(out, Some(&job.data), &job.reading)?;
-                check_spared(out, job.test_data.as_deref(), &job.reading)?;
-            }
+        if self.out.as_ref().is_some_and(|out| Format::of(out).ok() != Some(Format::Csv)) {
+            return Err("the name given to --out must end in .csv".into());
         }
         let (all, training) = self.read(&saved)?;
         let data = all

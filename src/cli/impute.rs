@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
 use burn::prelude::Backend;
-use rbm::{Format, Imputation, Rbm, Reading};
+use rbm::{Format, Imputation, Reading};
 
-use super::{DATA, OUT, Outcome, announced, check_spared, tell};
+use super::{DATA, OUT, Outcome, announced, load_sparing, tell};
 
 /// Fill missing cells, given the rest of their row
 ///
@@ -33,8 +33,9 @@ pub struct Impute {
 
 impl Impute {
     pub fn run<B: Backend>(self, seed: u64, device: &B::Device) -> Outcome {
-        check_spared(&self.out, Some(&self.data), &self.reading)?;
-        let (model, format) = (Rbm::<B>::load(&self.model, device)?, Format::of(&self.out)?);
+        let inputs = (Some(&*self.data), &self.reading);
+        let model = load_sparing::<B>(&self.model, Some(&self.out), inputs, device)?.model;
+        let format = Format::of(&self.out)?;
         let data = announced(model.read(&self.data, &self.reading)?);
         format.check_fits(data.rows(), data.columns(), data.schema())?;
         let filled =

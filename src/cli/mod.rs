@@ -23,7 +23,7 @@ use std::path::Path;
 
 use burn::prelude::Backend;
 use clap::{Args, CommandFactory, Parser, Subcommand};
-use rbm::{Dataset, Loaded, Reading};
+use rbm::{Dataset, Job, Loaded, Reading, Saved, check_spared};
 pub use signals::Stopped;
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -129,14 +129,21 @@ pub fn tell(message: impl Display) {
     let _ = writeln!(io::stderr(), "{message}");
 }
 
-/// Refuses to write a result over a file that it is made from.
-fn check_spared(out: &Path, data: Option<&Path>, reading: &Reading) -> Outcome {
-    let others = [reading.weights.as_ref().map(Path::new), reading.mask.as_deref()];
-    let is_out = |input: &Path| same_file::is_same_file(input, out).unwrap_or(false);
-    if out.is_file() && others.into_iter().chain([data]).flatten().any(is_out) {
-        return Err(format!("{} is an input; give --out another name", out.display()).into());
+/// Reads a model, unless `out` would replace its run's data, or the `data` that a command reads.
+fn load_sparing<B: Backend>(
+    model: &Path,
+    out: Option<&Path>,
+    (data, reading): (Option<&Path>, &Reading),
+    device: &B::Device,
+) -> Outcome<Saved<B>> {
+    let saved = Saved::read(model, device)?;
+    if let Some(out) = out {
+        check_spared(
+            out,
+            saved.job.iter().flat_map(Job::inputs).chain(reading.inputs()).chain(data),
+        )?;
     }
-    Ok(())
+    Ok(saved)
 }
 
 /// Says what was read.

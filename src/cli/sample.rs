@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
 use burn::prelude::Backend;
-use rbm::{Format, Rbm, Reading, Sampling, Start};
+use rbm::{Format, Reading, Sampling, Start};
 
-use super::{NO_DATA, OUT, Outcome, announced, check_spared, tell};
+use super::{NO_DATA, OUT, Outcome, announced, load_sparing, tell};
 
 /// Draw samples from a model
 #[derive(clap::Args)]
@@ -46,8 +46,8 @@ pub struct Sample {
 
 impl Sample {
     pub fn run<B: Backend>(self, seed: u64, device: &B::Device) -> Outcome {
-        check_spared(&self.out, self.data.as_deref(), &self.reading)?;
-        let model = Rbm::<B>::load(&self.model, device)?;
+        let inputs = (self.data.as_deref(), &self.reading);
+        let model = load_sparing::<B>(&self.model, Some(&self.out), inputs, device)?.model;
         Format::of(&self.out)?.check_fits(self.count, model.columns(), model.schema())?;
         let sweeps = self.steps.unwrap_or(model.default_sweeps());
         let clamps: Vec<_> =

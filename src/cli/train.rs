@@ -59,7 +59,7 @@ struct Flags {
     /// Stop after this many epochs without improvement on the data that metrics use, and keep the best model
     #[arg(long, value_name = "N")]
     patience: Option<u32>,
-    /// Take metrics once in this many epochs [default: 1, and fewer as a run gets long]
+    /// Take metrics once in this many epochs [default: every epoch, then less often]
     #[arg(long, value_name = "N")]
     measure_every: Option<u32>,
     /// How the gradient is estimated

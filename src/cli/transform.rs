@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
 use burn::prelude::Backend;
-use rbm::{Format, Rbm, Reading, Schema};
+use rbm::{Format, Reading, Schema};
 
-use super::{DATA, Outcome, announced, check_spared, tell};
+use super::{DATA, Outcome, announced, load_sparing, tell};
 
 /// Write the hidden units' means for each row, which `rbm train` takes as data
 #[derive(clap::Args)]
@@ -21,8 +21,9 @@ pub struct Transform {
 
 impl Transform {
     pub fn run<B: Backend>(self, device: &B::Device) -> Outcome {
-        check_spared(&self.out, Some(&self.data), &self.reading)?;
-        let (model, format) = (Rbm::<B>::load(&self.model, device)?, Format::of(&self.out)?);
+        let inputs = (Some(&*self.data), &self.reading);
+        let model = load_sparing::<B>(&self.model, Some(&self.out), inputs, device)?.model;
+        let format = Format::of(&self.out)?;
         let data = announced(model.read(&self.data, &self.reading)?);
         format.check_fits(data.rows(), model.hidden(), &Schema::default())?;
         model.transform(&data)?.save(&self.out, model.units())?;

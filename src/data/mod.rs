@@ -36,6 +36,8 @@ pub struct Dataset {
     pub(crate) matrix: Matrix,
     pub(crate) missing: Option<BitMatrix>,
     pub(crate) probabilities: Option<Vec<f32>>,
+    /// Measurements as a table had them, so that writing them out again loses nothing.
+    pub(crate) digits: Option<Vec<f64>>,
     pub(crate) weights: Option<Vec<f32>>,
     pub(crate) labels: Option<Labels>,
     pub(crate) schema: Schema,
@@ -90,7 +92,15 @@ impl Dataset {
     }
 
     pub(crate) fn from_matrix(matrix: Matrix, schema: Schema) -> Self {
-        Self { matrix, missing: None, probabilities: None, weights: None, labels: None, schema }
+        Self {
+            matrix,
+            missing: None,
+            probabilities: None,
+            digits: None,
+            weights: None,
+            labels: None,
+            schema,
+        }
     }
 
     /// The same rows, as images of this height and width.
@@ -137,6 +147,7 @@ impl Dataset {
                     .set(row, unit, true);
                 self.matrix.set(row, unit, 0.0);
                 self.probabilities.iter_mut().for_each(|all| all[row * width + unit] = 0.0);
+                self.digits.iter_mut().for_each(|all| all[row * width + unit] = 0.0);
             }
         }
         Ok(Self { missing, ..self })
@@ -211,6 +222,7 @@ impl Dataset {
             matrix: self.matrix.select(rows.iter().copied()),
             missing: self.missing.as_ref().map(select).filter(|missing| missing.count() > 0),
             probabilities: self.probabilities.as_ref().map(|all| pick(all, self.width(), rows)),
+            digits: self.digits.as_ref().map(|all| pick(all, self.width(), rows)),
             weights: self.weights.as_ref().map(|all| pick(all, 1, rows)),
             labels: self.labels.as_ref().map(|Labels { headings, cells }| Labels {
                 headings: headings.clone(),

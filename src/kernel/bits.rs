@@ -291,6 +291,16 @@ fn swap_corners<const HALF: usize>(square: &mut [u64; WIDTH]) {
     }
 }
 
+/// The places of the bits that are set, from the lowest.
+#[inline(always)]
+pub fn places(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let place = std::num::NonZero::new(bits)?.trailing_zeros();
+        bits &= bits - 1;
+        Some(place as usize)
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

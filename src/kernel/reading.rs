@@ -7,6 +7,7 @@ use fearless_simd_macros::simd;
 use ndarray::ArrayView2;
 
 use super::Isa;
+use super::bits::places;
 use super::tile::{LANES, Region, Strip, Tile, WIDTH};
 
 /// A copy of a region of a matrix.
@@ -31,15 +32,12 @@ pub fn read<S: Simd>(
 ) {
     let (height, width) = matrix.dim();
     if let Some(values) = matrix.to_slice() {
-        let mut left = needed & u64::MAX >> (WIDTH - strips.len());
-        while left != 0 {
-            let row = left.trailing_zeros() as usize;
+        for row in places(needed & u64::MAX >> (WIDTH - strips.len())) {
             let values = &values[(first + row) * width + columns.start..];
             strips[row] = Strip::padded(values);
             for place in [0, LANES, 2 * LANES, 3 * LANES, WIDTH - 1] {
                 prefetch(values, WIDTH * width + place);
             }
-            left &= left - 1;
         }
     } else if let Some(values) = matrix.reversed_axes().to_slice() {
         let lines = &values[columns.start * height + first..];

@@ -165,11 +165,15 @@ impl<B: Backend> Rbm<B> {
             );
             probabilities.extend(means.iter().map(|&mean| self.units().probability(mean)));
         }
-        Ok(Dataset {
+        let activations = Dataset {
             labels: data.labels.clone(),
             weights: data.weights.clone(),
             ..Dataset::from_probabilities(probabilities, hidden)?
-        })
+        };
+        if data.schema.names.is_none() && data.labels.is_none() {
+            return Ok(activations);
+        }
+        activations.with_names((1..=hidden).map(|unit| format!("h{unit}")))
     }
 
     /// Rows that are worked on together, which bounds memory however many there are.

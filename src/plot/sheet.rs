@@ -43,6 +43,11 @@ impl Sheet {
         Self { height, width, zoom: zoom.max(1), is_framed: false }
     }
 
+    /// Whether each row is one line of cells, and so no image.
+    pub fn has_lines(self) -> bool {
+        self.height == 1
+    }
+
     /// The pixels from one image to the next, across and down.
     fn pitch(self) -> [usize; 2] {
         [self.width, self.height].map(|side| side * self.zoom + GAP)
@@ -50,7 +55,7 @@ impl Sheet {
 
     /// How many images fit on a labelled line.
     pub fn line_length(self) -> usize {
-        if self.height == 1 { TABLE_ROWS } else { (LINE / self.pitch()[0]).max(1) }
+        if self.has_lines() { TABLE_ROWS } else { (LINE / self.pitch()[0]).max(1) }
     }
 
     /// Writes `count` images, given as grey levels, in a grid that is close to square.
@@ -76,7 +81,7 @@ impl Sheet {
 
     fn grid(self, count: usize) -> [usize; 2] {
         let across =
-            if self.height == 1 { 1 } else { (count.max(1) as f64).sqrt().ceil() as usize };
+            if self.has_lines() { 1 } else { (count.max(1) as f64).sqrt().ceil() as usize };
         [across, count.div_ceil(across)]
     }
 
@@ -88,7 +93,7 @@ impl Sheet {
         labels: &[String],
         images: impl Iterator<Item = impl Iterator<Item = u8>>,
     ) -> Result<()> {
-        if self.height > 1 {
+        if !self.has_lines() {
             return self.write(path, [across, labels.len()], labels, images);
         }
         let cells = Vec::from_iter(images.flatten());

@@ -4,8 +4,9 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::Job;
 use crate::error::{Error, Result};
-use crate::file::Lock;
+use crate::file::{Lock, check_spared};
 
 pub const CHECKPOINT: &str = "checkpoint.rbm";
 pub const CONFIG: &str = "config.toml";
@@ -59,9 +60,16 @@ impl Folder {
 
 /// Refuses a folder that has any file of a run.
 pub fn check_unused(path: &Path) -> Result<()> {
-    let mut ours =
-        [CHECKPOINT, CONFIG, METRICS].into_iter().chain(REPORT).map(|name| path.join(name));
-    ours.find(|file| file.exists()).map_or(Ok(()), |file| Err(Error::Exists(file)))
+    files(path).find(|file| file.exists()).map_or(Ok(()), |file| Err(Error::Exists(file)))
+}
+
+/// Refuses a folder in which a run would write over what it reads.
+pub fn check_spares(path: &Path, job: &Job) -> Result<()> {
+    files(path).try_for_each(|file| check_spared(&file, job.inputs()))
+}
+
+fn files(path: &Path) -> impl Iterator<Item = PathBuf> {
+    [CHECKPOINT, CONFIG, METRICS].into_iter().chain(REPORT).map(|name| path.join(name))
 }
 
 /// The file that holds the model at `path`, which may be a folder.

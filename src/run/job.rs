@@ -112,14 +112,17 @@ impl Job {
         if let Some(share) = self.validation {
             return self.split(training, share);
         }
-        let template = Template {
-            columns: training.data.columns(),
-            units: training.data.units(),
-            schema: training.data.schema(),
-            owner: "the training data",
-        };
-        let test = self.test_source().map(|source| self.reading.read_other_rows(source, template));
+        let test = self.test_source().map(|source| self.reading.read_beside(source, &training));
         Ok(JobData { test: test.transpose()?, training })
+    }
+
+    /// The names of all that the job reads, some of which may not be files.
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        [&self.data]
+            .into_iter()
+            .chain(&self.test_data)
+            .map(PathBuf::as_path)
+            .chain(self.reading.inputs())
     }
 
     fn test_source(&self) -> Option<&Path> {
@@ -127,7 +130,8 @@ impl Job {
         self.test_data.as_deref().or(built_in.map(Path::new))
     }
 
-    pub(super) fn split(&self, Loaded { data, summary }: Loaded, share: f64) -> Result<JobData> {
+    pub(super) fn split(&self, all: Loaded, share: f64) -> Result<JobData> {
+        let data = &all.data;
         let mut rows = Vec::from_iter(data.counted_rows());
         let held = (share * rows.len() as f64).round() as usize;
         if !(1..rows.len()).contains(&held) {
@@ -148,12 +152,13 @@ impl Job {
         let test = Loaded {
             data: test,
             summary: format!("{} held out of {}", counted(held, "row"), self.data.display()),
+            weights_heading: None,
         };
-        Ok(JobData { training: Loaded { data: training, summary }, test: Some(test) })
+        Ok(JobData { training: Loaded { data: training, ..all }, test: Some(test) })
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        let counts = [("patience", self.patience), ("measure_every", self.measure_every)];
+        let counts = [("patience", self.patience), ("measure every", self.measure_every)];
         match counts.into_iter().find(|&(_, count)| count == Some(0)) {
             Some((key, _)) => Err(Error::setting(key, "must be at least 1")),
             None => Ok(()),

@@ -54,7 +54,8 @@ impl<B: Backend> Run<B> {
     ///
     /// # Errors
     ///
-    /// If the data or settings are bad, or the folder is in use or holds an earlier run.
+    /// If the data or settings are bad, or the folder is in use, holds an earlier run, or has the data under
+    /// the name of a run's file.
     pub fn start(
         folder: impl AsRef<Path>,
         job: Job,
@@ -62,6 +63,7 @@ impl<B: Backend> Run<B> {
         overwrite: bool,
         device: &B::Device,
     ) -> Result<Self> {
+        folder::check_spares(folder.as_ref(), &job)?;
         let parts = Self::prepare(job, data, device)?;
         let mut run = Self::assemble(Folder::claim(folder.as_ref(), overwrite)?, parts);
         run.measure()?;
@@ -133,6 +135,11 @@ impl<B: Backend> Run<B> {
             )));
         }
         run.notes.history = saved.history;
+        // A run may be given fewer epochs, and so end between measurements.
+        let is_measured = |metrics: &Metrics| metrics.epoch == run.trainer.epoch();
+        if run.trainer.is_finished() && !run.history().last().is_some_and(is_measured) {
+            in_pool::<B, _>(|| run.measure())?;
+        }
         run.save()?;
         Ok(run)
     }

@@ -34,6 +34,7 @@ impl Job {
         device: &B::Device,
         mut progress: impl FnMut(f64) + Send,
     ) -> Result<bool> {
+        self.check()?;
         let (rows, config) = (data.training.data.counted_rows().count(), &self.config);
         let at_risk = FEWEST_ROWS..config.hidden.saturating_mul(AMPLE_ROWS);
         if config.units == Units::Gaussian || !at_risk.contains(&rows) {

@@ -107,7 +107,7 @@ impl Plan {
             let own_grids = layer.remove("grid").map(|grids| tables("grid", grids)).transpose()?;
             outer.extend(layer.clone());
             grids = match own_grids {
-                Some(own) => own.into_iter().map(|grid| overlaid(&outer, grid)).collect(),
+                Some(own) => own.into_iter().map(|grid| settings::merged(&outer, grid)).collect(),
                 None => layer
                     .iter()
                     .fold(grids, |grids, (key, values)| choose(&grids, key, listed(values))),
@@ -171,7 +171,7 @@ impl Protocol {
         reading: &Reading,
         datasets: &mut HashMap<(String, Units), Arc<Loaded>>,
     ) -> Result<Cell> {
-        let mut keys = overlaid(&self.base, combination.clone());
+        let mut keys = settings::merged(&self.base, combination.clone());
         for mut rule in self.rules.iter().cloned() {
             let mut holds = |key| {
                 rule.remove(key).is_none_or(|values| {
@@ -236,10 +236,6 @@ fn tables(key: &str, value: Value) -> Result<Vec<Table>> {
     })
 }
 
-fn overlaid(base: &Table, top: Table) -> Table {
-    base.clone().into_iter().chain(top).collect()
-}
-
 /// Gives each value to the grids that already have it, or to all of them if none does.
 fn choose(grids: &[Table], key: &str, values: &[Value]) -> Vec<Table> {
     let has =
@@ -252,7 +248,7 @@ fn choose(grids: &[Table], key: &str, values: &[Value]) -> Vec<Table> {
                 .cloned(),
         );
         (values.is_empty() || !own.is_empty())
-            .then(|| overlaid(grid, Table::from_iter([(key.into(), own.into())])))
+            .then(|| settings::merged(grid, Table::from_iter([(key.into(), own.into())])))
     };
     grids.iter().filter_map(chosen).collect()
 }
@@ -268,12 +264,11 @@ fn combine(grid: &Table, limit: usize) -> Result<Vec<Table>> {
             }
             _ => {}
         }
-        let extended =
-            |partial: &Table| {
-                Vec::from_iter(listed(values).iter().map(|value| {
-                    overlaid(partial, Table::from_iter([(key.clone(), value.clone())]))
-                }))
-            };
+        let extended = |partial: &Table| {
+            Vec::from_iter(listed(values).iter().map(|value| {
+                settings::merged(partial, Table::from_iter([(key.clone(), value.clone())]))
+            }))
+        };
         Ok(combinations.iter().flat_map(extended).collect())
     })
 }

@@ -5,6 +5,7 @@ use burn::prelude::{Backend, Tensor};
 use burn::record::Record;
 
 use super::optimizer::DescentRecord;
+use super::trainer::trained;
 use super::{Config, StackTrainer};
 use crate::backend::{States, ops, shareable};
 use crate::data::Schema;
@@ -122,25 +123,5 @@ impl<B: Backend> TrainerRecord<B> {
                 .iter()
                 .all(|chains| stack.visible.takes(&ops().download(chains.clone()), visible));
         fits.then(|| trained(config, schema, stack, (mean, root), chains))
-    }
-}
-
-/// The model that a run with these settings has made, with its data's mean and covariance root.
-pub fn trained<B: Backend>(
-    config: &Config,
-    schema: Schema,
-    stack: Stack<B>,
-    (mean, root): (Tensor<B, 3>, Option<Tensor<B, 3>>),
-    chains: Option<Tensor<B, 3>>,
-) -> Rbm<B> {
-    let (sweeps, langevin) = config.sample_pace(schema.columns(stack.dims()[1]));
-    Rbm {
-        stack: stack.in_gauge(),
-        data_mean: Some(fixed(mean)),
-        covariance_root: root.map(fixed),
-        chains: chains.map(fixed),
-        sweeps,
-        langevin,
-        schema,
     }
 }

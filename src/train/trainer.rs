@@ -1,14 +1,13 @@
 //! Training one model.
 
-use burn::prelude::Backend;
+use burn::prelude::{Backend, Tensor};
 
-use super::record::trained;
 use super::{Config, StackTrainer};
 use crate::backend::in_pool;
-use crate::data::Dataset;
+use crate::data::{Dataset, Schema};
 use crate::error::{Error, Result};
 use crate::estimator::Diagnostics;
-use crate::model::{Phase, Rbm, Stack};
+use crate::model::{Phase, Rbm, Stack, fixed};
 
 /// Updates between looks at whether the parameters have run away.
 const CHECK_INTERVAL: usize = 128;
@@ -145,5 +144,25 @@ impl<B: Backend> Trainer<B> {
     pub(crate) fn check_bounded(&self) -> Result<()> {
         let epoch = self.updates().div_ceil(self.inner.updates_per_epoch());
         self.inner.stack.is_bounded().then_some(()).ok_or(Error::Diverged { epoch, kept: None })
+    }
+}
+
+/// The model that a run with these settings has made, with its data's mean and covariance root.
+pub fn trained<B: Backend>(
+    config: &Config,
+    schema: Schema,
+    stack: Stack<B>,
+    (mean, root): (Tensor<B, 3>, Option<Tensor<B, 3>>),
+    chains: Option<Tensor<B, 3>>,
+) -> Rbm<B> {
+    let (sweeps, langevin) = config.sample_pace(schema.columns(stack.dims()[1]));
+    Rbm {
+        stack: stack.in_gauge(),
+        data_mean: Some(fixed(mean)),
+        covariance_root: root.map(fixed),
+        chains: chains.map(fixed),
+        sweeps,
+        langevin,
+        schema,
     }
 }

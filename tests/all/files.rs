@@ -71,6 +71,10 @@ fn a_later_id_labels_the_rows_unless_it_holds_values() {
         let table = format!("x,y,Id\n0,1,{a}\n1,1,{b}\n0,0,{c}\n1,0,{d}\n");
         assert_eq!(copied(&table), format!("Id,x,y\n{a},0,1\n{b},1,1\n{c},0,0\n{d},1,0\n"));
     }
+    for name in ["patient_id", "PatientID"] {
+        workspace.write("table.csv", format!("{name},x\n7,0.5\n19,2.5\n8,1.5\n40,3.5\n"));
+        assert!(workspace.run("data table.csv --units gaussian")[0].contains("4 rows of 1 column"));
+    }
     let states = "HI,ID,IL\n0,1,1\n1,1,0\n0,0,1\n1,0,0\n";
     assert_eq!(copied(states), states);
 }
@@ -88,6 +92,42 @@ fn test_data_has_weights_if_it_has_their_column() {
         workspace.evaluation(test)["log_likelihood"].as_f64().unwrap()
     });
     assert!((weighted - repeated).abs() < 1e-6, "{weighted} and {repeated}");
+}
+
+#[test]
+fn a_column_of_weights_is_found_in_test_data_by_its_name() {
+    let workspace = Workspace::new();
+    workspace.write("counts.csv", "a,b,c,count\n0,1,1,5\n1,1,0,1\n0,0,1,2\n");
+    workspace.write("moved.csv", "count,a,b,c\n2,0,1,1\n1,1,0,0\n");
+    workspace.write("other.csv", "a,b,c,class\n0,1,1,1\n0,1,1,1\n1,0,0,9\n");
+    let [moved, other] = ["moved", "other"].map(|test| {
+        workspace.run(&format!(
+            "train counts.csv --weights 4 --test-data {test}.csv {QUICK} --lr 0.1 --out {test}"
+        ));
+        workspace.evaluation(test)["log_likelihood"].as_f64().unwrap()
+    });
+    assert!((moved - other).abs() < 1e-6, "{moved} and {other}");
+}
+
+#[test]
+fn activations_of_labelled_rows_have_a_header_and_can_be_trained_on() {
+    let workspace = Workspace::new();
+    workspace.write("table.csv", "id,a,b\n1,0,1\n8,1,1\n15,0,0\n22,1,0\n");
+    workspace.run(&format!("train table.csv {QUICK} --out run"));
+    workspace.run("transform run --data table.csv --out hidden.csv");
+    assert!(workspace.text("hidden.csv").starts_with("id,h1,h2,h3\n1,0."));
+    assert!(workspace.run(&format!("train hidden.csv {QUICK}"))[1].contains("4 rows of 3 columns"));
+}
+
+#[test]
+fn known_measurements_keep_their_digits_when_others_are_filled() {
+    let workspace = Workspace::new();
+    let known = "x,y\n51.50068133,0.4382167331214715\n48.856613,123456789.25\n40.712776,";
+    workspace.write("table.csv", format!("{known}\n"));
+    workspace.run(&format!("train table.csv --units gaussian {QUICK} --out run"));
+    workspace.run("impute run --data table.csv --out filled.csv");
+    let filled = workspace.text("filled.csv");
+    assert!(filled.strip_prefix(known).unwrap().trim().parse::<f32>().unwrap() > 1.0, "{filled}");
 }
 
 #[test]

@@ -57,13 +57,22 @@ fn no_command_writes_over_its_input() {
     workspace.run("data bars.idx --out rows.csv");
     workspace.run("train rows.csv --hidden 4 --epochs 1 --out run");
     workspace.write("saved", workspace.read("rows.csv"));
-    for command in ["eval run", "data rows.csv", "impute run --data bars.idx --mask rows.csv"] {
+    for command in [
+        "eval run",
+        "sample run",
+        "transform run --data bars.idx",
+        "data rows.csv",
+        "impute run --data bars.idx --mask rows.csv",
+    ] {
         workspace.refuses(&format!("{command} --out ./rows.csv"), "is an input");
     }
     for command in ["eval", "impute", "sample", "transform"] {
         workspace.refuses(&format!("{command} run --data rows.csv --out rows.csv"), "is an input");
     }
     workspace.assert_same("saved", "rows.csv");
+    workspace.write("run/metrics.csv", workspace.read("rows.csv"));
+    workspace.refuses("train run/metrics.csv --out run --overwrite", "is an input");
+    workspace.assert_same("saved", "run/metrics.csv");
 }
 
 #[test]

@@ -128,6 +128,14 @@ fn a_study_continues_from_its_finished_cells() {
     assert_eq!(trained("--seed 1"), 6);
 }
 
+/// A new setting has to stay out of the names of cells that do not use it, or stored studies would run again.
+#[test]
+fn a_cell_keeps_its_file_name() {
+    let workspace = Workspace::new();
+    workspace.run("study --data bs3 --estimator cd --epochs 2 --repeats 1 --out study");
+    assert!(workspace.path("study/cells/bb9790d2644c944c.toml").exists());
+}
+
 #[test]
 fn a_studys_first_repeat_is_the_run_with_the_same_settings() {
     let workspace = Workspace::new();

@@ -1,11 +1,12 @@
 //! Signals, kills and full disks lose nothing.
 
+use std::ops::ControlFlow;
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
 
 use clap::ValueEnum;
-use rbm::{Cpu, Estimator, Saved};
+use rbm::{Config, Cpu, Estimator, Job, Run, Saved};
 
 use crate::workspace::{SMALL, Workspace};
 
@@ -81,6 +82,22 @@ fn a_hundred_kills_and_some_signals_leave_every_estimator_with_the_same_bits() {
 }
 
 #[cfg(target_os = "linux")]
+#[test]
+fn a_run_that_is_ended_where_it_stopped_reports_that_epoch() {
+    let (workspace, device) = (Workspace::new(), Default::default());
+    let job = Job::new("bs3", Config { hidden: 4, epochs: 100, ..Config::default() });
+    let data = job.load().unwrap();
+    let mut run = Run::<Cpu>::start(workspace.path("run"), job, data, false, &device).unwrap();
+    run.train(|run| match run.trainer().epoch() {
+        43 => ControlFlow::Break(()),
+        _ => ControlFlow::Continue(()),
+    })
+    .unwrap();
+    assert_eq!(run.history().last().unwrap().epoch, 40);
+    drop(run);
+    assert!(workspace.run("train --out run --resume --epochs 43")[0].contains("model of epoch 43"));
+}
+
 #[test]
 fn a_full_disk_is_named_and_leaves_the_last_checkpoint() {
     let (workspace, job) = (Workspace::new(), format!("train {SMALL} --schedule constant"));

@@ -298,7 +298,7 @@ impl Source for Array {
                 } else {
                     values.extend(columns.iter().map(|column| block[row * width + column]));
                 }
-                visitor(Row { values: &mut values, labels: Vec::new(), line: None })?;
+                visitor(Row::new(&mut values))?;
             }
         }
         Ok(Vec::new())

@@ -8,6 +8,9 @@ use crate::data::Schema;
 use crate::data::finder::Finder;
 use crate::text::{counted, listed};
 
+/// So many columns may label rows, even beside fewer of values.
+const FEW_LABELS: usize = 3;
+
 pub struct Choice {
     pub columns: Vec<usize>,
     pub weight: Option<usize>,
@@ -40,8 +43,16 @@ pub fn choose(
     if columns.is_empty() {
         return Err("no column of values is left".into());
     }
+    let texts = (0..head.labels).filter(|column| !excluded.contains(column)).count();
     if let Some(template) = template {
         columns = matched(head, columns, template)?;
+    } else if reading.columns.is_none() && texts > columns.len().max(FEW_LABELS) {
+        return Err(format!(
+            "its first {} columns would be row labels, which leaves only {} of values. If they are data, give --units categorical, and if not, --columns {}-",
+            head.labels,
+            columns.len(),
+            head.labels + 1
+        ));
     }
 
     let names = head

@@ -184,7 +184,7 @@ impl Alphabet {
 impl Source for Alignment {
     fn head(&self) -> Head {
         let (width, rows) = (self.sequences[0].residues.len(), Some(self.sequences.len()));
-        Head { width, rows, has_labels: true, alphabet: Some(self.alphabet), ..Head::default() }
+        Head { width, rows, is_categorical: true, alphabet: Some(self.alphabet), ..Head::default() }
     }
 
     fn visit(&self, columns: &[usize], visitor: &mut Visitor) -> Result<Vec<String>> {
@@ -195,7 +195,7 @@ impl Source for Alignment {
             let values = &mut Vec::from_iter(
                 columns.iter().map(|&column| codes[usize::from(residues[column])]),
             );
-            visitor(Row { values, labels: vec![name.clone()], line: Some(*line) })?;
+            visitor(Row { labels: vec![name.clone()], line: Some(*line), ..Row::new(values) })?;
         }
         Ok(self.set_aside.clone())
     }

@@ -115,7 +115,7 @@ impl Source for Images {
             let (pixels, name) =
                 (self.pixels(path)?, path.strip_prefix(&self.folder).unwrap_or(path));
             let values = &mut Vec::from_iter(columns.iter().map(|&column| pixels[column]));
-            visitor(Row { values, labels: vec![name.to_string_lossy().into()], line: None })?;
+            visitor(Row { labels: vec![name.to_string_lossy().into()], ..Row::new(values) })?;
         }
         Ok(Vec::from_iter((self.other_files > 0).then(|| counted(self.other_files, "other file"))))
     }

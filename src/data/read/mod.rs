@@ -38,6 +38,8 @@ pub struct Loaded {
     pub data: Dataset,
     /// The source, its rows, columns and coding, and what was set aside.
     pub summary: String,
+    /// The name of its column of weights, if it has one.
+    pub(crate) weights_heading: Option<String>,
 }
 
 /// The columns that a file has to provide.
@@ -52,9 +54,10 @@ pub(crate) struct Template<'a> {
 
 /// Whether the options were given for this file.
 #[derive(Clone, Copy)]
-enum Role {
+enum Role<'a> {
     Own,
-    OtherRows,
+    /// They were given for this other one.
+    Beside(&'a Loaded),
 }
 
 impl Reading {
@@ -88,9 +91,12 @@ impl Reading {
         self.read_any(path, Some(template.units.of_data()), Some(template), Role::Own)
     }
 
-    /// The same for a second file, which has no mask, and weights only if it has their column.
-    pub(crate) fn read_other_rows(&self, path: &Path, template: Template) -> Result<Loaded> {
-        self.read_any(path, Some(template.units.of_data()), Some(template), Role::OtherRows)
+    /// Reads more rows like the `training` data. They have no mask, and weights only if they have their column.
+    pub(crate) fn read_beside(&self, path: &Path, training: &Loaded) -> Result<Loaded> {
+        let (data, owner) = (&training.data, "the training data");
+        let (columns, units, schema) = (data.columns(), data.units(), data.schema());
+        let template = Template { columns, units, schema, owner };
+        self.read_any(path, Some(units), Some(template), Role::Beside(training))
     }
 
     fn read_any(
@@ -103,24 +109,29 @@ impl Reading {
         let units = self.checked_units(units)?;
         let gather = |source: &dyn Source| match role {
             Role::Own => self.gather(path, source, units, template),
-            Role::OtherRows => {
-                let choice = columns::choose(&source.head(), self, template);
-                let has_weights = choice.is_ok_and(|choice| choice.weight.is_some());
-                let weights = self.weights.clone().filter(|_| has_weights);
-                Self { weights, mask: None, ..self.clone() }.gather(path, source, units, template)
+            Role::Beside(training) => {
+                // Where both have names, a column's number may belong to another.
+                let head = source.head();
+                let heading = training.weights_heading.clone().filter(|_| head.names.is_some());
+                let weights = heading.or(self.weights.clone());
+                let mut own = Self { weights, mask: None, ..self.clone() };
+                let column = columns::choose(&head, &own, template).ok().and_then(|own| own.weight);
+                own.weights.take_if(|_| column.is_none_or(|column| head.is_label(column)));
+                own.gather(path, source, units, template)
             }
         };
-        let (data, description) = match path.to_str().and_then(builtin::load).transpose()? {
-            Some(data)
-                if *self == Self::default()
-                    && units.is_none_or(|units| units == data.units())
-                    && template.is_none_or(|like| like.columns == data.columns()) =>
-            {
-                (data, "built in".into())
-            }
-            Some(data) => gather(&data)?,
-            None => gather(&*self.open(path, units, template)?)?,
-        };
+        let Loaded { data, summary, weights_heading } =
+            match path.to_str().and_then(builtin::load).transpose()? {
+                Some(data)
+                    if *self == Self::default()
+                        && units.is_none_or(|units| units == data.units())
+                        && template.is_none_or(|like| like.columns == data.columns()) =>
+                {
+                    Loaded { data, summary: "built in".into(), weights_heading: None }
+                }
+                Some(data) => gather(&data)?,
+                None => gather(&*self.open(path, units, template)?)?,
+            };
         let rows = match data.image_shape() {
             Some([height, width]) if height > 1 => {
                 format!("{} of {height} × {width}", counted(data.rows(), "image"))
@@ -130,8 +141,9 @@ impl Reading {
             }
         };
         Ok(Loaded {
-            summary: format!("{}: {rows}, {description}", input::shown(path).display()),
+            summary: format!("{}: {rows}, {summary}", input::shown(path).display()),
             data,
+            weights_heading,
         })
     }
 
@@ -172,27 +184,31 @@ impl Reading {
         source: &dyn Source,
         units: Option<Units>,
         template: Option<Template>,
-    ) -> Result<(Dataset, String)> {
+    ) -> Result<Loaded> {
         let (head, path) = (source.head(), input::shown(path));
         let refuse = |problem| Error::format(path, problem);
         let choice = columns::choose(&head, self, template).map_err(refuse)?;
         let mask = self.mask.as_deref().map(|mask| read_mask(mask, &choice)).transpose()?;
         let table = table::Table { path, source, choice: &choice, mask: mask.as_ref() };
         let model = template.map(|like| like.schema);
-        let (mut data, rest, remark) = match units.or(head.has_labels.then_some(Units::Categorical))
-        {
-            Some(Units::Categorical) => table.categories()?,
-            Some(units) if head.has_labels => {
-                let units = settings::name(units);
-                return Err(refuse(format!(
-                    "it holds sequences, which need categorical units and not {units} ones"
-                )));
-            }
-            Some(Units::Gaussian) => table.measurements()?,
-            named => table.two_valued(self, model, named.is_none())?,
-        };
-        let Schema { names, image_shape, .. } = choice.schema;
+        let (mut data, rest, remark) =
+            match units.or(head.is_categorical.then_some(Units::Categorical)) {
+                Some(Units::Categorical) => table.categories()?,
+                Some(units) if head.is_categorical => {
+                    let units = settings::name(units);
+                    return Err(refuse(format!(
+                        "it holds sequences, which need categorical units and not {units} ones"
+                    )));
+                }
+                Some(Units::Gaussian) => table.measurements()?,
+                named => table.two_valued(self, model, named.is_none())?,
+            };
+        let Schema { names, image_shape, .. } = choice.schema.clone();
         (data.labels, data.schema) = (rest.labels, Schema { names, image_shape, ..data.schema });
+        data.digits = Some(rest.digits).filter(|digits| !digits.is_empty());
+        if template.is_none() {
+            table.check_varies(&data)?;
+        }
         let renumbered = data.with_states(model.and_then(|schema| schema.states.as_ref()));
         if let Cow::Owned(renumbered) = renumbered.map_err(|problem| refuse(problem.to_string()))? {
             data = renumbered;
@@ -212,7 +228,8 @@ impl Reading {
         } else {
             format!("; set aside {}", aside.join(", "))
         };
-        Ok((data, remarks.join(", ") + &aside))
+        let weights_heading = choice.weight.and_then(|column| Some(head.names?.remove(column)));
+        Ok(Loaded { data, summary: remarks.join(", ") + &aside, weights_heading })
     }
 
     /// The data with the weights of its own `column`, if it has one, or else of a file.

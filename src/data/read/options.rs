@@ -1,6 +1,6 @@
 //! The choices that a user can make about a file.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +29,9 @@ pub struct Reading {
     /// What separates a table's cells, if the guess is wrong: one character, tab or space
     #[arg(long, value_name = "CHARACTER")]
     pub separator: Option<String>,
+    /// Read a table's empty cells as this, such as 0, and not as missing
+    #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
+    pub blank: Option<String>,
     /// Take each row as an image of this size, such as 28x28
     #[arg(long, value_name = "HxW", value_parser = parse_shape)]
     pub image_shape: Option<[usize; 2]>,
@@ -50,6 +53,11 @@ fn parse_shape(text: &str) -> Result<[usize; 2], &'static str> {
 }
 
 impl Reading {
+    /// The files that these options may name.
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        self.weights.iter().map(Path::new).chain(self.mask.as_deref())
+    }
+
     /// The units that the data is for, if these options or `named` say, unless they make no sense.
     pub(super) fn checked_units(&self, named: Option<Units>) -> Result<Option<Units>> {
         let is_sampled = self.sample_values == Some(true);

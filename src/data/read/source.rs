@@ -24,7 +24,7 @@ pub struct Head {
     /// The coding, where numbers alone do not show it.
     pub words: Option<Coding>,
     /// Whether its values only stand for [labels](Source::label).
-    pub has_labels: bool,
+    pub is_categorical: bool,
     /// The states of every column, if the format fixes them.
     pub alphabet: Option<Alphabet>,
 }
@@ -32,9 +32,17 @@ pub struct Head {
 pub struct Row<'a> {
     /// Those of the chosen columns, with NaN for a missing cell.
     pub values: &'a mut [f32],
+    /// The same in double precision, if they may have to be written out again.
+    pub digits: &'a [f64],
     pub labels: Vec<String>,
     /// The line of a text file.
     pub line: Option<usize>,
+}
+
+impl<'a> Row<'a> {
+    pub fn new(values: &'a mut [f32]) -> Self {
+        Self { values, digits: &[], labels: Vec::new(), line: None }
+    }
 }
 
 pub type Visitor<'a> = dyn FnMut(Row) -> Result<()> + 'a;
@@ -89,7 +97,7 @@ impl Source for Dataset {
     fn visit(&self, columns: &[usize], visitor: &mut Visitor) -> Result<Vec<String>> {
         for row in 0..self.rows() {
             let values = columns.iter().map(|&column| self.matrix.get(row, column));
-            visitor(Row { values: &mut Vec::from_iter(values), labels: Vec::new(), line: None })?;
+            visitor(Row::new(&mut Vec::from_iter(values)))?;
         }
         Ok(Vec::new())
     }

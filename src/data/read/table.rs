@@ -4,11 +4,12 @@ use std::iter::repeat;
 use std::path::Path;
 
 use super::columns::Choice;
-use super::source::{Row, Source};
+use super::source::Source;
 use crate::data::{Dataset, Labels};
 use crate::error::{DATA_LIMIT, Error, Result, check_size};
 use crate::memory;
 use crate::text::counted;
+use crate::unit::Scale;
 
 pub struct Table<'a> {
     pub path: &'a Path,
@@ -30,6 +31,7 @@ pub struct Rest {
     pub rows: usize,
     pub labels: Option<Labels>,
     pub weights: Vec<f32>,
+    pub digits: Vec<f64>,
     pub set_aside: Vec<String>,
 }
 
@@ -40,11 +42,12 @@ impl Table<'_> {
     /// Gives each row's values, with masked ones missing, and its first cell's place.
     pub fn scan(&self, mut take: impl FnMut(&[f32], Place) -> Result<()>) -> Result<Rest> {
         let (Choice { columns, weight, .. }, what) = (self.choice, self.what());
-        let (mut rows, mut labels, mut weights) = (0, Vec::new(), Vec::new());
+        let (mut rows, mut labels, mut weights, mut digits) =
+            (0, Vec::new(), Vec::new(), Vec::new());
         let wanted = [columns, weight.as_slice()].concat();
-        let set_aside = self.source.visit(&wanted, &mut |Row { values, labels: own, line }| {
+        let set_aside = self.source.visit(&wanted, &mut |row| {
             check_size(&what, &[rows + 1, columns.len()], DATA_LIMIT)?;
-            let (values, weight) = values.split_at_mut(columns.len());
+            let (values, weight) = row.values.split_at_mut(columns.len());
             if let Some(mask) = self.mask {
                 for (column, value) in values.iter_mut().enumerate() {
                     *value = if mask.matrix.get(rows % mask.rows(), column) > 0.0 {
@@ -54,12 +57,15 @@ impl Table<'_> {
                     };
                 }
             }
-            take(values, Place { row: rows, line, index: 0 })?;
-            memory::reserve(&what, &mut labels, own.len())?;
-            labels.extend(own);
-            weights.extend(
-                weight.iter().map(|&weight| self.source.label(weight).parse().unwrap_or(f32::NAN)),
-            );
+            take(values, Place { row: rows, line: row.line, index: 0 })?;
+            memory::reserve(&what, &mut labels, row.labels.len())?;
+            labels.extend(row.labels);
+            memory::reserve(&what, &mut digits, row.digits.len())?;
+            let known = |(&digits, value): (&f64, &f32)| if value.is_nan() { 0.0 } else { digits };
+            digits.extend(row.digits.iter().zip(&*values).map(known));
+            weights.extend(weight.iter().map(|&weight| {
+                self.source.label(weight).replace(',', ".").parse().unwrap_or(f32::NAN)
+            }));
             rows += 1;
             Ok(())
         })?;
@@ -79,7 +85,7 @@ impl Table<'_> {
         let headings = head.label_columns().into_iter().map(heading).chain(repeat(String::new()));
         let headings = headings.take(labels.len() / rows).collect();
         let labels = (!labels.is_empty()).then_some(Labels { headings, cells: labels });
-        Ok(Rest { rows, labels, weights, set_aside })
+        Ok(Rest { rows, labels, weights, digits, set_aside })
     }
 
     /// Every value, in row-major order.
@@ -104,6 +110,33 @@ impl Table<'_> {
             Some(index) => {
                 Err(self.refuse(format!("{} is infinite", self.place(Place { index, ..first }))))
             }
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses data whose variation was lost in reading it: to empty cells, or past the last digit.
+    pub fn check_varies(&self, data: &Dataset) -> Result<()> {
+        /// The fewest different floats that a column's range must hold.
+        const STEPS: f32 = 64.0;
+        let known = |column| (0..data.rows()).filter_map(move |row| data.cell(row, column));
+        let is_constant = |column| known(column).zip(known(column).skip(1)).all(|(a, b)| a == b);
+        if data.missing.is_some() && data.rows() > 3 && (0..data.columns()).all(is_constant) {
+            return Err(self.refuse(
+                "no column varies, apart from its missing cells. If an empty cell means absent, give --blank 0",
+            ));
+        }
+        let Some(Scale { centre, spread }) = data.matrix.values().map(|_| data.scale()) else {
+            return Ok(());
+        };
+        let is_coarse = |(centre, &spread): (&f32, &f32)| {
+            spread > 0.0 && 4.0 * spread < STEPS * f32::EPSILON * centre.abs()
+        };
+        match centre.iter().zip(&*spread).position(is_coarse) {
+            Some(index) => Err(self.refuse(format!(
+                "{} varies only in the last of the seven digits that are kept; subtract {} from it, or leave it out with --skip-columns",
+                self.source.head().column(self.choice.columns[index]),
+                centre[index]
+            ))),
             None => Ok(()),
         }
     }

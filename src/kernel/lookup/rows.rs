@@ -4,6 +4,7 @@ use fearless_simd::{f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::used_row;
+use crate::kernel::bits::places;
 use crate::kernel::tile::{Block, LANES, ROW_STEP, Strip, WIDTH};
 
 /// A strip in registers.
@@ -12,16 +13,6 @@ pub type Sums<S> = [f32x16<S>; WIDTH / LANES];
 #[inline(always)]
 pub fn zeros<S: Simd>(simd: S) -> Sums<S> {
     [f32x16::splat(simd, 0.0); WIDTH / LANES]
-}
-
-/// The places of the bits that are set, from the lowest.
-#[inline(always)]
-pub fn places(mut bits: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let place = std::num::NonZero::new(bits)?.trailing_zeros();
-        bits &= bits - 1;
-        Some(place as usize)
-    })
 }
 
 /// One if a bit is set, and otherwise minus one.

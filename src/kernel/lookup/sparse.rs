@@ -7,7 +7,8 @@ use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use ndarray::Array2;
 
-use super::rows::{places, sign, zeros};
+use super::rows::{sign, zeros};
+use crate::kernel::bits::places;
 use crate::kernel::tile::{self, Band, Block, LANES, ROW_STEP, Region, Strip, WIDTH};
 use crate::kernel::{BitMatrix, Isa};
 

@@ -242,6 +242,20 @@ fn options_choose_columns_and_say_what_other_values_mean() {
 }
 
 #[test]
+fn a_table_that_marks_only_what_is_present_needs_a_value_for_the_rest() {
+    let marks = |mark| {
+        "site,a,b,c,d\n".to_owned()
+            + &table(["", mark], ",", |row, cells| format!("r{row},{cells}\n"))
+    };
+    let blank = |value: &str| Reading { blank: Some(value.into()), ..Reading::default() };
+    for mark in ["1", "x"] {
+        assert_refused(read(marks(mark)), "--blank 0");
+    }
+    assert_eq!(read_with(marks("1"), &blank("0"), None).unwrap().data.bits(), bits(&ROWS).bits());
+    assert_eq!(read_with(marks("x"), &blank("0"), None).unwrap().data.bits().count(), 4 * 5);
+}
+
+#[test]
 fn later_files_are_matched_by_name() {
     let model = bits(&ROWS).with_names(["a", "b", "c", "d"]).unwrap();
     let read = |text| read_with(text, &Reading::default(), Some(&model));
@@ -254,6 +268,11 @@ fn later_files_are_matched_by_name() {
         "no column \"c\", which the model has; it has \"x\" instead",
     );
     assert_refused(read("1,0,1\n"), "it has 3 columns, but the model has 4");
+    let states = bits(&ROWS).with_names(["ID", "b", "c", "d"]).unwrap();
+    for text in ["id,b,c,d\n1,0,0,1\n", "b,c,d,ID\n0,0,1,1\n"] {
+        let found = read_with(text, &Reading::default(), Some(&states)).unwrap().data;
+        assert_eq!((found.bits(), &found.labels), (bits(&["1001"]).bits(), &None));
+    }
     // An empty edge is a missing column where the model needs it, and otherwise a margin.
     assert_eq!(read(",1,0,\n,0,NA,\n").unwrap().data.missing_cells(), 5);
     assert_eq!(read(",1,0,1,1,\n,0,0,1,1,\n").unwrap().data.missing_cells(), 0);

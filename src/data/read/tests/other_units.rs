@@ -65,8 +65,16 @@ fn units_are_picked_only_where_the_data_leaves_no_doubt() {
     assert_eq!(units(rows(&|n| format!("{n}.5,7"))), Units::Gaussian);
     assert_eq!(
         units(rows(&|n| format!("{},{},{}", ["a", "b"][n % 2], ["c", "d"][n / 20], n % 2))),
-        Units::Binary
+        Units::Categorical
     );
+    // Text to the left labels the rows, unless it is most of the table.
+    let survey = |questions: usize, rest: &dyn Fn(usize) -> String| {
+        rows(&|n| ["agree,", "unsure,", "disagree,"][n % 3].repeat(questions) + &rest(n))
+    };
+    let answers = |n: usize| ["yes,no", "no,no", "no,yes"][n / 15].into();
+    assert_eq!(read(survey(6, &answers)).unwrap().data.columns(), 8);
+    assert_eq!(units(survey(2, &answers)), Units::Binary);
+    assert_refused(read(survey(6, &|n| format!("{n}.5"))), "first 6 columns would be row labels");
     for doubtful in
         [rows(&|n| format!("{},{}", n % 3, n % 5)), rows(&|n| format!("{n}.5,{}", n % 2))]
     {
@@ -83,6 +91,40 @@ fn units_are_picked_only_where_the_data_leaves_no_doubt() {
         read_as(String::from_iter((0..300).map(|n| format!("1,{n}\n"))), Units::Categorical),
         "row 257, column 2",
     );
+}
+
+#[test]
+fn numbers_are_the_same_however_a_spreadsheet_shows_them() {
+    let cells = |text: &str| {
+        let data = read_as(text, Units::Gaussian).unwrap_or_else(|error| panic!("{error}")).data;
+        Vec::from_iter(data.cells().flatten().flatten())
+    };
+    for text in [
+        "a,b\n\"1,311\",0.5\n612,-0.125\n\"-2,000,000\",1.25\n",
+        "a\tb\n$1,311.00\t50%\n$612.00\t-12.5%\n-$2,000,000.00\t125%\n",
+        "a;b\n1.311;0,5\n612;−0,125\n-2.000.000;1,250\n",
+        "a;b\n1\u{a0}311,00 €;50 %\n612,00 €;-12,5 %\n-2\u{a0}000\u{a0}000,00 €;125 %\n",
+        "a;b\n1'311;0.5\n612;-0.125\n-2'000'000;1.250\n",
+    ] {
+        assert_eq!(cells(text), [1311.0, 0.5, 612.0, -0.125, -2e6, 1.25], "{text}");
+    }
+    assert_eq!(cells("a;b\n1,311;2\n612;3\n"), [1.311, 2.0, 612.0, 3.0]);
+    assert_refused(read_as("a,b\n\"1,311\",2\n612,3\n", Units::Gaussian), "decimal comma or");
+    assert_refused(read_as("a,b\n1,2\n1,3\n4,1.5.2024\n1,1\n", Units::Gaussian), "not a number");
+    assert_eq!(
+        labels(&read_as("1,1;50%\n1,10;100%\n1,0;50%\n", Units::Categorical).unwrap().data),
+        ["1,1|50%", "1,10|100%", "1|50%"]
+    );
+}
+
+#[test]
+fn a_column_that_varies_past_the_digits_of_a_float_is_refused() {
+    let times = |step: usize| {
+        let line = |n: usize| format!("0.{n},{}\n", 1_700_000_000 + step * n * n);
+        read_as(String::from_iter((0..10).map(line)), Units::Gaussian)
+    };
+    assert_refused(times(10), "column 2 varies only in the last");
+    times(1000).unwrap();
 }
 
 #[test]

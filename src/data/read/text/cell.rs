@@ -1,5 +1,6 @@
 //! What one cell of a table holds.
 
+use super::number;
 use crate::data::Coding;
 use crate::text::is_formula;
 
@@ -7,7 +8,7 @@ use crate::text::is_formula;
 pub enum Cell {
     Blank,
     Missing,
-    Number(f32),
+    Number(f64),
     Word(bool, Coding),
     Text,
     /// Text that is known to be a state of its column.
@@ -29,7 +30,7 @@ impl Cell {
 
     fn parse_text(text: &str) -> Self {
         let is = |words: &[&str]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
-        match text.parse::<f32>() {
+        match text.parse::<f64>() {
             Ok(number) if number.is_nan() => Self::Missing,
             Ok(number) => Self::Number(number),
             _ if text.is_empty() => Self::Blank,
@@ -38,14 +39,14 @@ impl Cell {
             _ if is(&["no", "n"]) => Self::Word(false, Coding::NoYes),
             _ if is(&["yes", "y"]) => Self::Word(true, Coding::NoYes),
             _ if is(&["na", "n/a", "#n/a", "<na>", "null", "none", "?", "."]) => Self::Missing,
-            _ => text.replace(',', ".").replace('−', "-").parse().map_or(Self::Text, Self::Number),
+            _ => number::parse(text).map_or(Self::Text, Self::Number),
         }
     }
 
     /// The number that it stands for, if it is one of the values.
     pub fn value(self) -> Option<f32> {
         match self {
-            Self::Number(number) => Some(number),
+            Self::Number(number) => Some(number as f32),
             Self::Word(on, _) => Some(on.into()),
             Self::Blank | Self::Missing | Self::Text | Self::Label => None,
         }

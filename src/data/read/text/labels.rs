@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::cell::{self, Cell};
 use super::layout::{Line, later_half};
+use super::number::{self, Decimals};
 
 /// Turns the text cells of a sample that are labels into [`Cell::Label`]. `known` are a model's.
 ///
@@ -30,17 +31,17 @@ pub fn mark(lines: &mut [Line], known: &HashSet<String>) {
     }
 }
 
-/// Whether these columns of a marked sample can only be categorical: most hold labels that recur, the
-/// rest hold codes, and the labels are not just names to the left of the values.
+/// Whether these columns of a marked sample can only be categorical: most hold labels that recur, and
+/// the rest hold codes.
 pub fn leave_no_doubt(lines: &[Line], columns: &[usize]) -> bool {
-    let (rows, mut labelled) = (later_half(lines), Vec::new());
+    let (rows, mut labelled) = (later_half(lines), 0);
     for &column in columns {
         let distinct =
             HashSet::<&[u8]>::from_iter(lines.iter().map(|line| line.record.get(column)));
         let is_measured =
             |line: &Line| line.get(column).value().is_some_and(|value| value.fract() != 0.0);
         if rows.iter().any(|line| line.get(column) == Cell::Label) {
-            labelled.push(column);
+            labelled += 1;
         } else if distinct.len() > 32
             || rows.iter().any(|line| is_measured(line) || line.get(column) == Cell::Text)
         {
@@ -50,8 +51,7 @@ pub fn leave_no_doubt(lines: &[Line], columns: &[usize]) -> bool {
             return false;
         }
     }
-    let are_names = labelled.len() < columns.len() && columns.starts_with(&labelled);
-    2 * labelled.len() > columns.len() && !are_names
+    2 * labelled > columns.len()
 }
 
 /// Gives each different label a number, since rows are passed on as numbers.
@@ -69,28 +69,32 @@ impl Dictionary {
     const LIMIT: usize = 1 << 24;
 
     /// A cell's number, or NaN if it is missing. There is none once the dictionary is full.
-    pub fn number(&mut self, bytes: &[u8]) -> Option<f32> {
+    pub fn number(&mut self, bytes: &[u8], decimals: Decimals) -> Option<f32> {
         if let &[byte] = bytes {
             self.by_byte.resize(256, None);
             if self.by_byte[usize::from(byte)].is_none() {
-                self.by_byte[usize::from(byte)] = self.enter(bytes);
+                self.by_byte[usize::from(byte)] = self.enter(bytes, decimals);
             }
             return self.by_byte[usize::from(byte)];
         } else if let Some(&number) = self.by_bytes.get(bytes) {
             return Some(number);
         }
-        let number = self.enter(bytes)?;
+        let number = self.enter(bytes, decimals)?;
         Some(*self.by_bytes.entry(bytes.into()).or_insert(number))
     }
 
-    fn enter(&mut self, bytes: &[u8]) -> Option<f32> {
+    fn enter(&mut self, bytes: &[u8], decimals: Decimals) -> Option<f32> {
         let text = cell::text(bytes);
         let label = match Cell::parse(bytes) {
             // A word for nothing is also an answer, as in a column of symptoms.
             Cell::Missing if text.eq_ignore_ascii_case("none") => text,
             Cell::Blank | Cell::Missing => return Some(f32::NAN),
-            // 1 and 1.0 are one state. Codes too long for a float are told apart as text.
-            Cell::Number(number) if number.abs() < Self::LIMIT as f32 => (number + 0.0).to_string(),
+            // 1 and 1.0 are one state. Long codes, and answers such as 1,2 or 50%, stay as they are written.
+            Cell::Number(number) => decimals
+                .settle(bytes, number)
+                .filter(|number| number.abs() < Self::LIMIT as f64 && !number::has_symbol(&text))
+                .filter(|number| number.fract() == 0.0 || !text.contains(','))
+                .map_or(text, |number| (number as f32 + 0.0).to_string()),
             _ => text,
         };
         let next = self.labels.len();

@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::cell::{self, Cell};
+use super::number::Decimals;
 use super::records::Record;
+use crate::data::read::Template;
 use crate::data::read::source::Head;
 
 pub struct Layout {
@@ -12,6 +14,7 @@ pub struct Layout {
     pub titles: usize,
     /// The label columns that are no more than a margin of empty cells.
     pub margin: Vec<usize>,
+    pub decimals: Decimals,
 }
 
 pub struct Line<'a> {
@@ -105,13 +108,13 @@ fn find_names_among_words(lines: &mut [Line]) {
 }
 
 impl Layout {
-    /// `expected` is the number of data columns that are wanted, if that is known.
     pub fn guess(
         lines: &mut [Line],
         separator: u8,
         has_header: Option<bool>,
-        expected: Option<usize>,
+        template: Option<Template>,
     ) -> Result<Self, String> {
+        let expected = template.map(|like| like.columns);
         find_names_among_words(lines);
         let lines = &*lines;
         let mut width = usual_width(lines).ok_or_else(|| match lines {
@@ -169,13 +172,25 @@ impl Layout {
             }
             None => is_empty(column) && !is_wanted(full_width, labels),
         };
-        labels =
-            (0..width - 1).take_while(|&column| is_unnamed(column) || is_label(column)).count();
-        // Among the values the name alone would not do: ID is also Idaho.
-        let identifier = (labels + 1..width).find(|&column| {
-            names.as_ref().is_some_and(|names| names[column].eq_ignore_ascii_case("id"))
-                && tells_rows_apart(rows, column)
+        let name = |column: usize| names.as_ref().map_or("", |names| &names[column]);
+        // The name alone would not do: ID is also Idaho.
+        let identifies = |column: usize| says_id(name(column)) && tells_rows_apart(rows, column);
+        let wanted = template.and_then(|like| like.schema.names.as_deref()).unwrap_or_default();
+        let is_spare = |&column: &usize| {
+            let name = name(column).to_lowercase();
+            name.is_empty() || !wanted.iter().any(|wanted| wanted.to_lowercase() == name)
+        };
+        labels = (0..width - 1)
+            .take_while(|&column| is_unnamed(column) || is_label(column) || identifies(column))
+            .take_while(is_spare)
+            .count();
+        let identifier = (labels + 1..width).find(|&column| identifies(column)).filter(is_spare);
+        let numbers = rows.iter().flat_map(|row| {
+            let is_number = |&column: &usize| matches!(row.get(column), Cell::Number(_));
+            (labels..width).filter(is_number).map(|column| row.record.get(column))
         });
+        let decimals =
+            Decimals::among(numbers.filter(|cell| cell.len() > 2).map(cell::text), separator);
         let words = rows
             .iter()
             .flat_map(|row| row.cells.iter().skip(labels))
@@ -183,6 +198,7 @@ impl Layout {
         Ok(Self {
             titles: first - usize::from(names.is_some()),
             margin: (0..labels).filter(|&column| names.is_none() && is_empty(column)).collect(),
+            decimals,
             head: Head {
                 width,
                 names,
@@ -283,6 +299,14 @@ fn is_index(rows: &[Line], column: usize) -> bool {
     let is_alone =
         || rows.iter().all(|row| !row.cells.last().is_some_and(|cell| cell.is_other_number()));
     rows.len() > 2 && is_consecutive(&numbers) || tells_rows_apart(rows, column) && is_alone()
+}
+
+/// Whether a name ends in the word id, as `patient_id` and `PatientID` do.
+fn says_id(name: &str) -> bool {
+    let is_word = |before: &str| !before.ends_with(char::is_alphabetic);
+    let is_camel = |before: &str| before.ends_with(char::is_lowercase);
+    name.to_lowercase().strip_suffix("id").is_some_and(is_word)
+        || ["Id", "ID"].iter().any(|id| name.strip_suffix(id).is_some_and(is_camel))
 }
 
 /// Whether each of several rows has a different name or whole number in a column.

@@ -3,6 +3,7 @@
 mod cell;
 mod labels;
 mod layout;
+mod number;
 mod records;
 
 use std::cell::RefCell;
@@ -32,6 +33,10 @@ pub struct Text {
     layout: Layout,
     /// If the cells are labels, their numbers.
     dictionary: Option<RefCell<Dictionary>>,
+    /// What an empty cell is read as.
+    blank: String,
+    /// Whether rows have their digits, which only a model's measurements need.
+    keeps_digits: bool,
 }
 
 impl Text {
@@ -55,7 +60,7 @@ impl Text {
                 .expect("there are candidates")
         };
         let guess = |index: usize, lines: &mut [_]| {
-            Layout::guess(lines, tried[index].0, reading.header, template.map(|like| like.columns))
+            Layout::guess(lines, tried[index].0, reading.header, template)
         };
 
         let for_numbers = best(layout::misfit);
@@ -82,15 +87,36 @@ impl Text {
             _ => None,
         };
 
-        let (index, has_labels) =
+        let (index, is_categorical) =
             if labelled.is_some() { (for_labels, true) } else { (for_numbers, false) };
         let layout = labelled.unwrap_or_else(|| guess(index, &mut layout::parse(&tried[index].1)));
         let (separator, _, outcome) = tried.into_iter().nth(index).expect("it was tried");
         outcome?;
         let mut layout = layout.map_err(|problem| input.refuse(problem))?;
         check_width(&input.path, layout.head.width - layout.head.labels)?;
-        layout.head.has_labels = has_labels;
-        Ok(Self { input, separator, layout, dictionary: has_labels.then(RefCell::default) })
+        layout.head.is_categorical = is_categorical;
+        Ok(Self {
+            input,
+            separator,
+            layout,
+            dictionary: is_categorical.then(RefCell::default),
+            blank: reading.blank.clone().unwrap_or_default(),
+            keeps_digits: template.is_some_and(|like| like.units == Units::Gaussian),
+        })
+    }
+
+    /// A cell's number, or NaN if it is missing, or else what is wrong with it.
+    #[inline]
+    fn number(&self, cell: &[u8]) -> Result<f64, &'static str> {
+        match Cell::parse(cell) {
+            Cell::Text => Err(
+                "is not a number, true or false. Correct the cell, leave its column out with --skip-columns or, if all cells are labels, give --units categorical",
+            ),
+            Cell::Number(number) => self.layout.decimals.settle(cell, number).ok_or(
+                "could have a decimal comma or a separator of thousands. Save the table with neither",
+            ),
+            other => Ok(other.value().unwrap_or(f32::NAN).into()),
+        }
     }
 
     fn check_shape(&self, record: &Record, row: usize) -> Result<()> {
@@ -140,38 +166,38 @@ impl Source for Text {
     }
 
     fn visit(&self, columns: &[usize], visitor: &mut Visitor) -> Result<Vec<String>> {
-        let Layout { head, titles, margin } = &self.layout;
+        let Layout { head, titles, margin, decimals } = &self.layout;
         let (mut records, mut record) =
             (Records::new(&self.input, self.separator)?, Record::default());
         for _ in 0..titles + usize::from(head.names.is_some()) {
             records.next(&mut record)?;
         }
         let labelled = Some(head.label_columns()).filter(|all| all != margin).unwrap_or_default();
-        let (mut values, mut row) = (vec![0.0; columns.len()], 0);
+        let (mut values, mut digits, mut row) = (vec![0.0; columns.len()], Vec::new(), 0);
         while records.next(&mut record)? {
             self.check_shape(&record, row)?;
             let mut dictionary = self.dictionary.as_ref().map(RefCell::borrow_mut);
+            digits.clear();
             for (value, &column) in values.iter_mut().zip(columns) {
+                let is_filled_in = !self.blank.is_empty() && record.is_blank(column);
+                let cell = if is_filled_in { self.blank.as_bytes() } else { record.get(column) };
                 if let Some(dictionary) = &mut dictionary {
-                    *value = dictionary.number(record.get(column)).ok_or_else(|| {
+                    *value = dictionary.number(cell, *decimals).ok_or_else(|| {
                         self.input.refuse("it has over 16 million different labels")
                     })?;
                     continue;
                 }
-                *value = match Cell::parse(record.get(column)) {
-                    Cell::Text => {
-                        return Err(self.input.refuse(format!(
-                            "{} holds {:?}, which is not a number, true or false. Correct the cell, leave its column out with --skip-columns or, if all cells are labels, give --units categorical",
-                            head.place(row, Some(record.line), column),
-                            cell::text(record.get(column))
-                        )));
-                    }
-                    cell => cell.value().unwrap_or(f32::NAN),
-                };
+                let number = self.number(cell).map_err(|problem| {
+                    let place = head.place(row, Some(record.line), column);
+                    self.input
+                        .refuse(format!("{place} holds {:?}, which {problem}", cell::text(cell)))
+                })?;
+                *value = number as f32;
+                digits.extend(self.keeps_digits.then_some(number));
             }
             drop(dictionary);
             let labels = labelled.iter().map(|&column| cell::text(record.get(column))).collect();
-            visitor(Row { values: &mut values, labels, line: Some(record.line) })?;
+            visitor(Row { values: &mut values, digits: &digits, labels, line: Some(record.line) })?;
             row += 1;
         }
         let set_aside = [
