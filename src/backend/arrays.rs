@@ -1,6 +1,7 @@
 //! burn-ndarray's tensors as the arrays that the kernels take, without copies.
 
 use std::ops::Deref;
+use std::sync::Arc;
 
 use burn::prelude::Tensor;
 use burn::tensor::{DType, TensorPrimitive};
@@ -8,7 +9,7 @@ use burn_ndarray::{NdArray, NdArrayTensor};
 use ndarray::{ArcArray, Axis, Ix3, IxDyn};
 
 use super::States;
-use crate::kernel::{Isa, Kind, Levels, Matrix, Projection, SmallModels, share};
+use crate::kernel::{Isa, Kept, Kind, Levels, Matrix, Projection, SmallModels, share};
 
 pub type Values = Tensor<NdArray, 3>;
 type Array = ArcArray<f32, Ix3>;
@@ -68,6 +69,7 @@ impl Deref for Words {
 pub struct Arrays {
     pub isa: Isa,
     pub weight: Array,
+    pub kept: Option<Arc<[Kept]>>,
     pub source_offset: Array,
     pub target_bias: Array,
     pub levels: [Levels; 2],
@@ -105,6 +107,7 @@ impl Arrays {
                 let projection = Projection {
                     isa: self.isa,
                     weight,
+                    kept: self.kept.as_ref().map(|kept| &kept[repeat]),
                     source_offset: own(&self.source_offset),
                     target_bias: own(&self.target_bias),
                     source: self.levels[0],

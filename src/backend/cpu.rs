@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::slice::from_ref;
+use std::sync::Arc;
 
 use burn_ndarray::{NdArray, NdArrayDevice, NdArrayTensor};
 use ndarray::{ArcArray, Array3, Axis};
@@ -13,7 +14,7 @@ use super::autodiff::Fused;
 use super::{
     Gaussian, Ladder, Link, Moments, Ops, Plain, Side, States, Step, selection, stack, upload,
 };
-use crate::kernel::{BitMatrix, Isa, Levels, Matrix, SmallModels, by_row, share, spans};
+use crate::kernel::{BitMatrix, Isa, Kept, Levels, Matrix, SmallModels, by_row, share, spans};
 use crate::rng::Key;
 
 /// Values in a piece, so that a few pieces fit in a core's second-level cache.
@@ -36,6 +37,7 @@ impl Kernels {
         Arrays {
             isa: self.isa(),
             weight: shared(link.weight.clone()),
+            kept: link.kept.clone(),
             source_offset: row_major(&link.source.offset),
             target_bias: row_major(&link.target.bias),
             levels: [link.source.levels, link.target.levels],
@@ -135,6 +137,10 @@ impl Ops<NdArray> for Kernels {
 
     fn download(&self, tensor: Values) -> Vec<f32> {
         whole(&row_major(&tensor)).to_vec()
+    }
+
+    fn keep(&self, [repeats, sources, targets]: [usize; 3]) -> Option<Arc<[Kept]>> {
+        (0..repeats).map(|_| Kept::new(sources, targets)).collect()
     }
 
     fn states(

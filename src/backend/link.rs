@@ -1,9 +1,15 @@
 //! A model as the operations see it.
 
+use std::sync::Arc;
+
 use burn::prelude::{Backend, Tensor};
 
-use super::shareable;
-use crate::kernel::{Kind, Levels};
+use super::{ops, shareable};
+use crate::kernel::{Kept, Kind, Levels};
+
+/// The operations that repay keeping the weights in the kernels' forms, or else a transposed copy.
+const WORTH_KEEPING: usize = 4;
+const WORTH_TURNING: usize = 16;
 
 /// A layer. Its bias, offset and any precisions are `[repeats, 1, units]`.
 #[derive(Clone, Debug)]
@@ -41,39 +47,50 @@ impl<B: Backend> Side<B> {
 }
 
 /// A model seen from one layer. The fields on the other are `(states − offset) × weight + bias`.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Link<B: Backend> {
     /// `[repeats, source, target]`
     pub weight: Tensor<B, 3>,
     pub source: Side<B>,
     pub target: Side<B>,
+    /// What the CPU's kernels keep of each repeat's weights. A link with other weights must not have it.
+    pub kept: Option<Arc<[Kept]>>,
 }
 
 impl<B: Backend> Link<B> {
-    /// The same model seen from the other layer.
-    pub fn reversed(&self) -> Self {
-        Self {
-            weight: self.weight.clone().swap_dims(1, 2),
-            source: self.target.clone(),
-            target: self.source.clone(),
-        }
+    pub fn new(weight: Tensor<B, 3>, source: Side<B>, target: Side<B>) -> Self {
+        Self { weight, source, target, kept: None }
     }
 
-    /// The same with its weights laid out for many operations from this side.
-    pub fn laid_out(self) -> Self {
-        Self { weight: shareable(self.weight), ..self }
+    /// The same model seen from the other layer.
+    pub fn reversed(&self) -> Self {
+        Self::new(self.weight.clone().swap_dims(1, 2), self.target.clone(), self.source.clone())
+    }
+
+    /// The same, ready for about this many operations from this side.
+    pub fn kept_for(self, uses: usize) -> Self {
+        let kept = (uses >= WORTH_KEEPING).then(|| ops::<B>().keep(self.weight.dims()));
+        Self { kept: kept.flatten(), ..self }
+    }
+
+    /// The same model, ready for that many from the other layer.
+    pub fn reversed_for(&self, uses: usize) -> Self {
+        match self.reversed().kept_for(uses) {
+            link if link.kept.is_some() || uses < WORTH_TURNING => link,
+            link => Self { weight: shareable(link.weight), ..link },
+        }
     }
 
     /// The same model with each tensor converted, as to another backend.
     pub fn map<C: Backend>(&self, convert: impl Fn(Tensor<B, 3>) -> Tensor<C, 3>) -> Link<C> {
         let (source, target) = (self.source.map(&convert), self.target.map(&convert));
-        Link { weight: convert(self.weight.clone()), source, target }
+        Link::new(convert(self.weight.clone()), source, target)
     }
 
     /// The model whose energy is this one's times β.
     pub fn tempered(&self, beta: f32) -> Self {
         let (source, target) = (self.source.scaled(beta), self.target.scaled(beta));
-        Self { weight: self.weight.clone() * beta, source, target }
+        Self::new(self.weight.clone() * beta, source, target)
     }
 }
 

@@ -1,12 +1,13 @@
 //! The operations. Their defaults work on the host, where a device's own would keep it from waiting.
 
 use std::slice::from_ref;
+use std::sync::Arc;
 
 use burn::prelude::{Backend, Tensor};
 use ndarray::Array3;
 
 use super::{Gaussian, Link, Side, States, selection, stack, upload};
-use crate::kernel::{BitMatrix, Distribution, Isa, Kind, Levels};
+use crate::kernel::{BitMatrix, Distribution, Isa, Kept, Kind, Levels};
 use crate::rng::Key;
 
 /// An optimizer's running means for a tensor: none, one or two.
@@ -38,6 +39,11 @@ pub trait Ops<B: Backend>: Sync {
     fn shareable(&self, tensor: Tensor<B, 3>) -> Tensor<B, 3> {
         let (shape, device) = (tensor.dims(), tensor.device());
         upload(self.download(tensor), shape, &device)
+    }
+
+    /// Room for what these operations keep of weights of this shape between uses, if anything.
+    fn keep(&self, _shape: [usize; 3]) -> Option<Arc<[Kept]>> {
+        None
     }
 
     /// Whether every value is a number of a smaller size than `bound`.
@@ -163,7 +169,7 @@ pub trait Ops<B: Backend>: Sync {
         let source =
             Side { bias: zero.clone(), offset: zero, levels: Levels::BIT, kind: Kind::Two };
         let off = self.states(BitMatrix::zeros(repeats * rows, 1), repeats, Levels::BIT, &device);
-        self.draw(&Link { weight, source, target: side.clone() }, &off, key)
+        self.draw(&Link::new(weight, source, side.clone()), &off, key)
     }
 
     /// A draw given `rows` draws from `gaussian`. The keys are for those draws and for the units.

@@ -57,6 +57,8 @@ struct Case {
     levels: Levels,
     /// Whether tensors lie in memory as their transposes.
     is_turned: bool,
+    /// Many make the CPU keep its blocks.
+    uses: usize,
     seed: u64,
 }
 
@@ -76,6 +78,7 @@ fn any_case() -> impl Strategy<Value = Case> {
             spread: if seed % 3 == 0 { 12.0 } else { 1.0 },
             levels: UNITS[units].levels(),
             is_turned,
+            uses: if seed % 5 < 2 { 100 } else { 1 },
             seed,
         },
     )
@@ -113,7 +116,7 @@ impl Case {
         };
         let spread = self.spread / (self.sources as f32).sqrt();
         let weight = self.normal(4, [self.sources, self.targets], spread).require_grad();
-        Link { weight, source: side(0, self.sources), target: side(2, self.targets) }
+        Link::new(weight, side(0, self.sources), side(2, self.targets)).kept_for(self.uses)
     }
 
     fn states<B: Backend>(&self, rows: usize) -> States<B> {
@@ -160,7 +163,7 @@ impl Case {
         let fields = plain::fields(link, self.states(self.rows).to_values(self.levels));
         let largest = download(fields.clone().abs().max())[0];
         let rounding = TOLERANCE * largest * self.levels.span() / 4.0;
-        let can_round = !IS_GPU && self.rows >= 30;
+        let can_round = !IS_GPU && (self.rows >= 30 || self.uses > 1);
         (link.target.means(fields), if can_round { rounding } else { 0.0 }.max(1e-5 * self.spread))
     }
 
@@ -384,6 +387,7 @@ const LARGE: Case = Case {
     spread: 1.0,
     levels: Levels { off: -1.0, on: 1.0 },
     is_turned: false,
+    uses: 1,
     seed: 5,
 };
 /// Too many weights for the batch to be summed in blocks.

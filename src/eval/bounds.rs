@@ -37,7 +37,7 @@ fn weight_of<B: Backend>(link: &Link<B>, parts: &[States<B>]) -> f64 {
 }
 
 /// Z is at most what it would be if each visible unit had the hidden layer that suits it best.
-pub fn upper<B: Backend>(Link { weight, source, target }: &Link<B>) -> f64 {
+pub fn upper<B: Backend>(Link { weight, source, target, .. }: &Link<B>) -> f64 {
     let values = |tensor: &Tensor<B, 3>| {
         Vec::from_iter(ops().download(tensor.clone()).into_iter().map(f64::from))
     };

@@ -44,13 +44,15 @@ impl<B: Backend> Rbm<B> {
 
     /// Those of a folded model, from one cell in `stride`. Every backend uses the CPU's kernel.
     pub(crate) fn pseudo_likelihoods(&self, data: &Dataset, stride: usize) -> Option<Vec<f64>> {
-        let (bits, Link { weight, source, target }) = (data.matrix.bits()?, self.stack.upward());
+        let (bits, Link { weight, source, target, .. }) =
+            (data.matrix.bits()?, self.stack.upward());
         let [weight, source_bias, source_offset, target_bias] =
             [weight, source.bias, source.offset, target.bias].map(|tensor| ops().download(tensor));
         let projection = Projection {
             isa: Isa::new(),
             weight: ArrayView2::from_shape((self.visible(), self.hidden()), &weight)
                 .expect("its own shape"),
+            kept: None,
             source_offset: &source_offset,
             target_bias: &target_bias,
             source: source.levels,

@@ -66,7 +66,7 @@ impl<B: Backend> Flips<B> {
     pub fn new(upward: &Link<B>) -> Option<Self> {
         let [_, visible, hidden] = upward.weight.dims();
         (hidden <= 64 && 2 * hidden <= visible)
-            .then(|| Self { upward: upward.clone(), downward: upward.reversed().laid_out() })
+            .then(|| Self { upward: upward.clone(), downward: upward.reversed_for(usize::MAX) })
     }
 
     fn units(&self) -> usize {

@@ -5,8 +5,9 @@ use fearless_simd_macros::simd;
 use ndarray::{Array1, Array2, Axis, aview1, azip};
 
 use super::activation::marginalise;
+use super::blocks::Right;
 use super::lookup::{Lookups, Precision, shallow, sparse};
-use super::product::{Left, Right, add_row};
+use super::product::{Left, add_row};
 use super::threads::{both, share};
 use super::tile::{self, Band, MAX_ROWS, Region, Strip, Tile, WIDTH, spans};
 use super::{BitMatrix, Isa, Matrix, Projection, dense};

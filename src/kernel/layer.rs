@@ -3,13 +3,14 @@
 use fearless_simd::dispatch;
 use ndarray::{Array2, ArrayView2, aview1};
 
+use super::blocks::Right;
 use super::coarse::Coarse;
 use super::draw::draw_tile;
 use super::lookup::Precision;
-use super::product::{Left, Right};
+use super::product::Left;
 use super::threads::share;
 use super::tile::{self, Region, Strip, Tile, WIDTH};
-use super::{BitMatrix, Groups, Isa, Kind, Levels, Matrix, activation, few, normal, one_hot};
+use super::{BitMatrix, Groups, Isa, Kept, Kind, Levels, Matrix, activation, few, normal, one_hot};
 use crate::rng::Key;
 
 /// The fields `(states − source_offset) × weight + target_bias` of a single model.
@@ -18,6 +19,8 @@ pub struct Projection<'a> {
     pub isa: Isa,
     /// `[source, target]`, in any layout.
     pub weight: ArrayView2<'a, f32>,
+    /// What is kept of those weights, if they serve many products.
+    pub kept: Option<&'a Kept>,
     pub source_offset: &'a [f32],
     pub target_bias: &'a [f32],
     /// What a bit stands for, in states that are bits.
@@ -52,14 +55,14 @@ impl Projection<'_> {
                         .adjust_and_draw(
                             states.rows(),
                             key,
-                            self.fields(states, Precision::Draws),
+                            self.fields(states, self.for_draws()),
                             |_| (),
                         )
                         .0,
                 )
             }
             Kind::OneHot(groups) => {
-                Matrix::Bits(self.by_groups(states, groups, Precision::Draws).draw(beta, key))
+                Matrix::Bits(self.by_groups(states, groups, self.for_draws()).draw(beta, key))
             }
             Kind::Normal(precision) => {
                 let draw = |tile: &mut Tile| dispatch!(self.isa, simd => normal::draw(simd, precision, beta, key, tile));
@@ -98,7 +101,7 @@ impl Projection<'_> {
         [from, to]: [f32; 2],
         key: Key,
     ) -> (BitMatrix, Vec<f64>) {
-        let (drawn, parts) = self.adjust_and_draw(states.rows(), key, self.fields(states, Precision::Draws), |tile| {
+        let (drawn, parts) = self.adjust_and_draw(states.rows(), key, self.fields(states, self.for_draws()), |tile| {
             let own = [target_offset, base].map(|row| &row[tile.region.columns.clone()]);
             let gains = dispatch!(self.isa, simd => activation::anneal(simd, self.target, own, [from, to], tile));
             (tile.region.rows.clone(), gains)
@@ -154,7 +157,7 @@ impl Projection<'_> {
         let fields = |region: Region| {
             let centre = Strip::padded(&centre[region.columns.start..]);
             let mut tile = noise.multiply(isa, mixing.view(), region);
-            self.complete(1.0, centre, &mut tile);
+            self.complete(1.0, [centre, self.bias(&tile.region)], &mut tile);
             tile
         };
         self.adjust_and_draw(rows, key, fields, |_| ()).0
@@ -194,6 +197,10 @@ impl Projection<'_> {
         (BitMatrix::from_words(targets, words), findings)
     }
 
+    fn for_draws(&self) -> Precision {
+        self.kept.map_or(Precision::Draws, |_| Precision::KeptDraws)
+    }
+
     pub(super) fn levels_of(&self, states: &Matrix) -> Levels {
         if states.bits().is_some() { self.source } else { Levels::BIT }
     }
@@ -223,15 +230,21 @@ impl Projection<'_> {
         }
         let (left, span) = (Left::new(self.isa, states, precision), self.levels_of(states).span());
         let shift = Some(self.shift(states)).filter(|shift| shift.iter().any(|&x| x != 0.0));
-        let shift = shift.unwrap_or_default();
+        let (mut shift, mut biases) = (shift.unwrap_or_default(), self.target_bias.to_vec());
+        if let Some(kept) = self.kept.filter(|_| !shift.is_empty()) {
+            let all_off = kept.row_product(self.isa, &std::mem::take(&mut shift), self.weight);
+            biases.iter_mut().zip(all_off).for_each(|(bias, all_off)| *bias += all_off);
+        }
+        let right = Right::Matrix(&self.weight, self.kept);
         Box::new(move |region| {
             // Plain bits and real numbers need no more than a start at the bias.
             let is_plain = span == 1.0 && shift.is_empty();
-            let start = if is_plain { self.bias(&region) } else { Strip::ZERO };
+            let bias = Strip::padded(&biases[region.columns.clone()]);
+            let start = if is_plain { bias } else { Strip::ZERO };
             let mut tile = dispatch!(self.isa, _ => Tile::filled(region, |_| start));
-            let all_off = left.multiply(self.isa, &shift, Right::Matrix(&self.weight), &mut tile);
+            let all_off = left.multiply(self.isa, &shift, right, &mut tile);
             if !is_plain {
-                self.complete(span, all_off, &mut tile);
+                self.complete(span, [all_off, bias], &mut tile);
             }
             tile
         })
@@ -250,8 +263,7 @@ impl Projection<'_> {
     }
 
     /// Scales a tile of products and adds a row and the bias.
-    fn complete(&self, scale: f32, mut row: Strip, tile: &mut Tile) {
-        let bias = self.bias(&tile.region);
+    fn complete(&self, scale: f32, [mut row, bias]: [Strip; 2], tile: &mut Tile) {
         dispatch!(self.isa, simd => {
             row.add_scaled(simd, 1.0, &bias);
             for strip in &mut tile.strips {

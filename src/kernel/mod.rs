@@ -6,6 +6,7 @@
 
 mod activation;
 mod bits;
+mod blocks;
 pub mod by_row;
 mod coarse;
 mod dense;
@@ -14,6 +15,7 @@ mod energy;
 mod few;
 mod flips;
 mod gradient;
+mod kept;
 mod kind;
 mod layer;
 mod lookup;
@@ -32,6 +34,7 @@ pub use activation::Levels;
 pub use bits::BitMatrix;
 /// An instruction set that this processor is known to have.
 pub use fearless_simd::Level as Isa;
+pub use kept::Kept;
 pub use kind::{Groups, Kind};
 pub use layer::Projection;
 #[cfg(feature = "gpu")]

@@ -2,11 +2,11 @@
 
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
-use ndarray::{ArcArray2, ArrayView2};
+use ndarray::ArcArray2;
 
+use super::blocks::{Blocks, Right};
 use super::lookup::{Lookups, Precision};
-use super::reading::read;
-use super::tile::{Band, Block, LANES, Strip, Tile, WIDTH, spans};
+use super::tile::{LANES, Strip, Tile, WIDTH, spans};
 use super::{Isa, Matrix, dense};
 
 /// A left operand, ready to multiply any number of tiles.
@@ -14,15 +14,6 @@ pub enum Left {
     Bits(Lookups),
     /// In row-major order.
     Reals(ArcArray2<f32>),
-}
-
-/// The right operand of a product.
-#[derive(Clone, Copy)]
-pub enum Right<'a, 'b> {
-    /// In any layout.
-    Matrix(&'a ArrayView2<'b, f32>),
-    /// The product's own columns.
-    Band(&'a Band),
 }
 
 impl Left {
@@ -36,28 +27,20 @@ impl Left {
     /// Adds its part of `self × right` to a tile, and gives the same columns of the single row
     /// `extra × right`, where `extra` is empty or has a value for each row of `right`.
     pub fn multiply(&self, isa: Isa, extra: &[f32], right: Right, tile: &mut Tile) -> Strip {
-        let (mut copy, mut extra_product) = ([Strip::ZERO; WIDTH], Strip::ZERO);
+        let mut blocks = Blocks::new(isa, right, tile.region.columns.clone());
+        let mut extra_product = Strip::ZERO;
         for (word, span) in spans(self.depth(), WIDTH).enumerate() {
-            let extra = extra.get(span.clone()).filter(|extra| extra.iter().any(|&x| x != 0.0));
-            let rows: &Block = match right {
-                Right::Band(band) => band.block(word),
-                Right::Matrix(matrix) => {
-                    let needed = match (self, extra) {
-                        (Self::Bits(bits), None) => bits.needs(word, tile),
-                        _ => u64::MAX,
-                    };
-                    let (columns, strips) = (tile.region.columns.clone(), &mut copy[..span.len()]);
-                    dispatch!(isa, simd => read(simd, matrix, span.start, columns, needed, strips));
-                    &copy
-                }
-            };
-            if let Some(extra) = extra {
+            if let Some(extra) =
+                extra.get(span.clone()).filter(|extra| extra.iter().any(|&x| x != 0.0))
+            {
+                let rows = blocks.floats(word, u64::MAX);
                 dispatch!(isa, simd => add_row(simd, extra, rows, &mut extra_product));
             }
             match self {
-                Self::Bits(bits) => bits.add(isa, word, rows, tile),
+                Self::Bits(bits) => bits.add(isa, word, &mut blocks, tile),
                 Self::Reals(values) => {
-                    dispatch!(isa, simd => dense::add(simd, values, span.start, &rows[..span.len()], tile));
+                    let rows = &blocks.floats(word, u64::MAX)[..span.len()];
+                    dispatch!(isa, simd => dense::add(simd, values, span.start, rows, tile));
                 }
             }
         }

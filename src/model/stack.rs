@@ -95,11 +95,11 @@ impl<B: Backend> Stack<B> {
                 (bias.clone() * precision.clone(), hidden_bias.clone() / variance.mean_dim(2));
             precision
         });
-        Link {
+        Link::new(
             weight,
-            source: Side { bias, offset: fixed(self.visible_offset.val()), levels, kind },
-            target: Side { bias: hidden_bias, offset: hidden_offset, levels, kind: Kind::Two },
-        }
+            Side { bias, offset: fixed(self.visible_offset.val()), levels, kind },
+            Side { bias: hidden_bias, offset: hidden_offset, levels, kind: Kind::Two },
+        )
     }
 
     /// What that leaves out of every energy of Gaussian units: Σ a² / 2σ², `[repeats, 1, 1]`.

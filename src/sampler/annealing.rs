@@ -26,7 +26,7 @@ impl<B: Backend> AnnealingPath<B> {
     /// The path to a sampler's model, which is that of a stack of one at some temperature. It starts from
     /// visible units with these means, and hidden ones with those that the `typical` states give.
     pub fn new(model: &Gibbs<B>, stack: &Stack<B>, means: &[f32], typical: &States<B>) -> Self {
-        let Link { weight, source, target } = model.upward.clone();
+        let Link { source, target, .. } = &model.upward;
         let hidden = ops().download(ops().means(&model.upward, typical).mean_dim(1));
         let hidden = Visible::Two(stack.visible.units().hidden()).biases(&hidden, RAREST);
         let hidden =
@@ -34,10 +34,13 @@ impl<B: Backend> AnnealingPath<B> {
         let base = [stack.independent(means, RAREST), hidden];
         let (source, target) =
             (source.plus(&base[0].scaled(-1.0)), target.plus(&base[1].scaled(-1.0)));
-        let upward = Link { weight, source, target };
         Self {
-            downward: Link { weight: model.downward.weight.clone(), ..upward.reversed() },
-            upward,
+            downward: Link {
+                source: target.clone(),
+                target: source.clone(),
+                ..model.downward.clone()
+            },
+            upward: Link { source, target, ..model.upward.clone() },
             base,
         }
     }

@@ -102,15 +102,12 @@ pub struct Gibbs<B: Backend> {
 }
 
 impl<B: Backend> Gibbs<B> {
-    /// Sweeps that repay a transposed copy of the weights.
-    const MANY: usize = 16;
-
     /// A sampler that will move about this far.
     pub fn new(upward: &Link<B>, pace: impl Into<Pace>) -> Self {
-        let (Pace { sweeps, langevin }, downward) = (pace.into(), upward.reversed());
-        let downward = if sweeps < Self::MANY { downward } else { downward.laid_out() };
+        let Pace { sweeps, langevin } = pace.into();
+        let (upward, downward) = (upward.clone().kept_for(sweeps), upward.reversed_for(sweeps));
         let langevin = langevin.and_then(|time| Langevin::new(&downward, time));
-        Self { upward: upward.clone(), downward, langevin }
+        Self { upward, downward, langevin }
     }
 
     /// The hidden and the visible states of one sweep.

@@ -51,9 +51,6 @@ fn mixture<B: Backend>(downward: &Link<B>, hidden: &States<B>) -> Link<B> {
     let alone = Link { source: unbiased(&downward.source), ..downward.clone() };
     let bias = ops().free_energy(&alone, from_ref(hidden)).swap_dims(1, 2);
     let kind = Kind::OneHot(Groups::new([hidden.dims()[1]]));
-    Link {
-        weight: fields.swap_dims(1, 2),
-        source: visible.clone(),
-        target: Side { offset: bias.zeros_like(), bias, levels: Levels::BIT, kind },
-    }
+    let target = Side { offset: bias.zeros_like(), bias, levels: Levels::BIT, kind };
+    Link::new(fields.swap_dims(1, 2), visible.clone(), target)
 }

@@ -31,11 +31,7 @@ impl<B: Backend> Langevin<B> {
         let share = ones / (memory.clone() + 1.0);
         let kind = Kind::Normal(precision * share.clone() / (memory.clone().neg() + 1.0));
         let target = Side { bias: visible.bias.clone() * share.clone(), kind, ..visible.clone() };
-        let fresh = Link {
-            weight: downward.weight.clone() * share,
-            source: downward.source.clone(),
-            target,
-        };
+        let fresh = Link::new(downward.weight.clone() * share, downward.source.clone(), target);
         Some(Self { fresh, memory })
     }
 

@@ -14,8 +14,10 @@ mod tests;
 use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::tile::{Block, LANES, MAX_ROWS, Strip, Tile, WIDTH};
+use super::blocks::Blocks;
+use super::tile::{LANES, MAX_ROWS, Tile, WIDTH};
 use super::{BitMatrix, Isa};
+pub use rounded::Rounded;
 
 /// Measured costs, relative to each other: adding a row, making an entry, looking one up, a word's
 /// extra passes when it goes by a table, and rounding a block.
@@ -34,6 +36,8 @@ pub enum Precision {
     Full,
     /// To within 1e-4 of the largest value, which serves to draw units and to anneal.
     Draws,
+    /// The same, where the right operand is [kept](super::Kept) and so costs nothing to round.
+    KeptDraws,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,8 +57,8 @@ struct Plan {
     method: Method,
     /// The bits that any row has set.
     used: u64,
-    /// The share of those that are set, in rows that have any.
-    density: f32,
+    /// The mean number that are set, in rows that have any.
+    usual: f32,
 }
 
 /// A left operand, ready to multiply any number of tiles.
@@ -85,20 +89,22 @@ impl Lookups {
         self.plans[word * self.rows.div_ceil(MAX_ROWS) + tile.region.rows.start / MAX_ROWS]
     }
 
-    /// The rows of the right operand that [`Self::add`] depends on.
-    pub fn needs(&self, word: usize, tile: &Tile) -> u64 {
-        self.plan(word, tile).used
-    }
-
-    /// Adds the product of one word of each row with those 64 `rows` of the right operand.
-    pub fn add(&self, isa: Isa, word: usize, rows: &Block, tile: &mut Tile) {
+    /// Adds the product of one word of each row with its block of the right operand.
+    pub fn add(&self, isa: Isa, word: usize, blocks: &mut Blocks, tile: &mut Tile) {
         let words = &self.words[word * self.rows..][tile.region.rows.clone()];
         let plan @ Plan { method, used, .. } = self.plan(word, tile);
+        if used == 0 {
+            return;
+        } else if let Method::Rounded(bits) = method
+            && let Some(rounded) = blocks.rounded(word)
+        {
+            return rounded.add(isa, words, plan, bits, tile);
+        }
+        let rows = blocks.floats(word, used);
         let strips = &mut tile.strips;
         let subtracts = matches!(method, Method::SubtractClear | Method::Runs | Method::Changes);
         let would_cancel = subtracts && dispatch!(isa, simd => rows::has_huge_value(simd, rows));
         match if would_cancel { Method::AddSet } else { method } {
-            _ if used == 0 => {}
             Method::AddSet => dispatch!(isa, simd => rows::add_set(simd, rows, words, strips)),
             Method::SubtractClear => {
                 dispatch!(isa, simd => rows::subtract_clear(simd, rows, words, used, strips));
@@ -108,18 +114,11 @@ impl Lookups {
                 dispatch!(isa, simd => rows::add_runs(simd, rows, totals, words, used, strips));
             }),
             Method::Changes => dispatch!(isa, simd => rows::add_changes(simd, rows, words, strips)),
-            Method::Table(bits) => {
-                table::add(isa, rows, words, used, bits, 0..tile.region.vectors(), strips)
+            Method::Table(bits) | Method::Rounded(bits) => {
+                table::add(isa, rows, words, used, bits, tile.region.vectors(), strips)
             }
-            Method::Rounded(bits) => rounded::add(isa, rows, words, plan, bits, tile),
         }
     }
-}
-
-/// A row of a block, or zeros in place of one that is not `used`, and so was not read.
-#[inline(always)]
-fn used_row(rows: &Block, used: u64, place: usize) -> &Strip {
-    rows.get(place).filter(|_| used >> place & 1 == 1).unwrap_or(&Strip::ZERO)
 }
 
 /// How many groups of this many bits reach the last that is used.
@@ -151,9 +150,15 @@ fn cheapest<S: Simd>(_: S, words: &[u64], precision: Precision) -> Plan {
         let look_up = LOOKUP_COST + usize::from(groups << bits > ROOMY);
         let cost = groups * ((ENTRY_COST << bits) + look_up * filled);
         let full = (cost + PASS_COST * filled, Method::Table(bits));
-        let rounded = (cost / 2 + 2 * PASS_COST * filled + ROUNDING_COST, Method::Rounded(bits));
-        if precision == Precision::Draws { full.min(rounded) } else { full }
+        let rounded = |cost_of_rounding| {
+            (cost / 2 + 2 * PASS_COST * filled + cost_of_rounding, Method::Rounded(bits))
+        };
+        match precision {
+            Precision::Full => full,
+            Precision::Draws => full.min(rounded(ROUNDING_COST)),
+            Precision::KeptDraws => full.min(rounded(0)),
+        }
     });
     let (_, method) = tables.into_iter().chain(singly).min().expect("there are methods");
-    Plan { method, used, density: set as f32 / (filled * count(used)) as f32 }
+    Plan { method, used, usual: set as f32 / filled as f32 }
 }

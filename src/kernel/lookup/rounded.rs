@@ -3,90 +3,132 @@
 //! Each column of a block is scaled so that any sum of a dozen rows fits in 16 bits, and such sums are
 //! widened before they are added. A weight then errs by about 5e-5 of the root mean square of its column's.
 
-use fearless_simd::{dispatch, f32x16, i32x16, prelude::*, u32x16};
+use fearless_simd::{dispatch, f32x16, i16x32, i32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
-use super::table::{self, Entry, Tables, tabulate, with_room};
-use super::{Plan, groups, used_row};
+use super::table::{Entry, Tables, tabulate, with_room};
+use super::{Plan, groups};
 use crate::kernel::Isa;
 use crate::kernel::math::ROUNDER;
-use crate::kernel::tile::{Block, Strip, Tile, spans};
+use crate::kernel::tile::{Block, Strip, Tile, WIDTH};
 
 /// The most rows whose sum stays in 16 bits.
 const DOZEN: usize = 12;
-/// The range of that sum, less room for rounding.
-const RANGE: f32 = 65_520.0;
+/// The range of that sum, less room for rounding and for what a low half borrows.
+const RANGE: f32 = 65_500.0;
 /// The largest step. One huge weight, such as a hard constraint, would otherwise drown its neighbours.
 const COARSEST: f32 = 1e-3;
 
-pub fn add(isa: Isa, rows: &Block, words: &[u64], plan: Plan, bits: usize, tile: &mut Tile) {
-    let Tile { region, strips } = tile;
-    for pair in spans(region.vectors(), 2) {
-        let is_added = with_room(groups(plan.used, bits) << bits, |room| {
-            dispatch!(isa, simd => match bits {
-                4 => add_pair::<_, 4>(simd, rows, room, words, plan, pair.start, strips),
-                5 => add_pair::<_, 5>(simd, rows, room, words, plan, pair.start, strips),
-                _ => add_pair::<_, 6>(simd, rows, room, words, plan, pair.start, strips),
-            })
+/// A block of the right operand in 16-bit integers.
+#[derive(bytemuck::Zeroable)]
+pub struct Rounded {
+    /// For each pair of vectors, the rows with the first as low halves and the second as high ones. Groups
+    /// of bits may reach past the last.
+    pairs: [[Entry; WIDTH + 2]; 2],
+    steps: Strip,
+    /// What each column's sum lost in rounding, over the number of rows.
+    losses: Strip,
+}
+
+impl Rounded {
+    /// Becomes the first `vectors` of a block that is zero past `depth`, or declines if its steps would be too coarse.
+    pub fn set(&mut self, isa: Isa, rows: &Block, [depth, vectors]: [usize; 2]) -> bool {
+        let round = |pair| dispatch!(isa, simd => round_pair(simd, rows, depth, pair, self));
+        (0..vectors.div_ceil(2)).all(round)
+    }
+
+    /// Adds its product with a word of each row, by groups of this many bits.
+    pub(super) fn add(&self, isa: Isa, words: &[u64], plan: Plan, bits: usize, tile: &mut Tile) {
+        let Tile { region, strips } = tile;
+        with_room(groups(plan.used, bits) << bits, |room| {
+            for pair in 0..region.vectors().div_ceil(2) {
+                dispatch!(isa, simd => match bits {
+                    4 => add_pair::<_, 4>(simd, self, room, words, plan.usual, pair, strips),
+                    5 => add_pair::<_, 5>(simd, self, room, words, plan.usual, pair, strips),
+                    _ => add_pair::<_, 6>(simd, self, room, words, plan.usual, pair, strips),
+                });
+            }
         });
-        if !is_added {
-            table::add(isa, rows, words, plan.used, bits, pair, strips);
-        }
     }
 }
 
-/// Adds two vectors of the product, from the `first`, as the low and the high halves of entries. It
-/// declines if their steps would be too coarse.
 #[simd]
-fn add_pair<S: Simd, const BITS: usize>(
+fn round_pair<S: Simd>(
     simd: S,
     rows: &Block,
-    room: &mut [Entry],
-    words: &[u64],
-    Plan { used, density, .. }: Plan,
-    first: usize,
-    strips: &mut [Strip],
+    depth: usize,
+    pair: usize,
+    rounded: &mut Rounded,
 ) -> bool {
-    // The mask changes no value, but spares bounds checks.
-    let (first, zero, together) = (first & 2, f32x16::splat(simd, 0.0), DOZEN / BITS * BITS);
-
-    let (mut totals, mut steps) = ([zero; 2], [f32x16::splat(simd, f32::MIN_POSITIVE); 2]);
-    for start in (0..(room.len() >> BITS) * BITS).step_by(together) {
-        let mut ranges = [zero; 2];
-        for place in start..start + together {
-            for half in 0..2 {
-                let values = used_row(rows, used, place).get(simd, first + half);
-                (totals[half], ranges[half]) = (totals[half] + values, ranges[half] + values.abs());
-            }
-        }
-        for half in 0..2 {
-            steps[half] = steps[half].max(ranges[half] * RANGE.recip());
-        }
-    }
+    // The remainder changes no value, but spares bounds checks.
+    let (first, zero) = (pair % 2 * 2, f32x16::splat(simd, 0.0));
+    let steps = [step(simd, rows, first), step(simd, rows, first + 1)];
     if steps[0].max(steps[1]).reduce_max() > COARSEST {
         return false;
     }
-
-    let scales = [steps[0].recip(), steps[1].recip()];
-    for (group, table) in room.chunks_exact_mut(1 << BITS).enumerate() {
-        // Entries count from the group's lowest sum, so that no half borrows from the other.
-        let (mut own, mut lowest) = ([i32x16::splat(simd, 0); BITS], [i32x16::splat(simd, 0); 2]);
-        for (bit, own) in own.iter_mut().enumerate() {
-            let row = used_row(rows, used, group * BITS + bit);
-            let low = round(row.get(simd, first), scales[0]);
-            let high = round(row.get(simd, first + 1), scales[1]);
-            *own = low + (high << 16);
-            lowest = [lowest[0] + low.min(0), lowest[1] + high.min(0)];
+    let (scales, mut losses) = ([steps[0].recip(), steps[1].recip()], [zero; 2]);
+    for (entry, row) in rounded.pairs[pair % 2].iter_mut().zip(rows) {
+        let mut halves = [i32x16::splat(simd, 0); 2];
+        for half in 0..2 {
+            let values = row.get(simd, first + half);
+            let whole = values.mul_add(scales[half], ROUNDER);
+            losses[half] += values.mul_sub(scales[half], whole - ROUNDER);
+            halves[half] = whole.bitcast();
         }
-        tabulate(-(lowest[0] + (lowest[1] << 16)), own, table);
+        let both = halves[0] - ROUNDER.to_bits().cast_signed() + (halves[1] << 16);
+        both.bitcast::<f32x16<S>>().store_array(&mut entry.0);
+    }
+    for half in 0..2 {
+        rounded.steps.set(first + half, steps[half]);
+        rounded.losses.set(first + half, losses[half] * steps[half] / depth as f32);
+    }
+    true
+}
+
+/// The step at which each row fits with its sign, and so do the rows that are summed together.
+#[inline(always)]
+fn step<S: Simd>(simd: S, rows: &Block, vector: usize) -> f32x16<S> {
+    let [mut largest, mut range, mut last, mut last_two] = [f32x16::splat(simd, 0.0); 4];
+    // Those lie within three fours in a row, even when they are two groups of five.
+    for [a, b, c, d] in rows.as_chunks().0 {
+        let (a, b) = (a.get(simd, vector).abs(), b.get(simd, vector).abs());
+        let (c, d) = (c.get(simd, vector).abs(), d.get(simd, vector).abs());
+        let four = (a + b) + (c + d);
+        (largest, range) = (largest.max(a.max(b).max(c.max(d))), range.max(last_two + four));
+        (last, last_two) = (four, last + four);
+    }
+    (range.max(largest + largest) * RANGE.recip()).max(f32::MIN_POSITIVE)
+}
+
+/// Adds a pair of vectors of the product, for words that have about the `usual` number of bits set.
+#[simd]
+fn add_pair<S: Simd, const BITS: usize>(
+    simd: S,
+    rounded: &Rounded,
+    room: &mut [Entry],
+    words: &[u64],
+    usual: f32,
+    pair: usize,
+    strips: &mut [Strip],
+) {
+    let (first, zero) = (pair % 2 * 2, i32x16::splat(simd, 0));
+    let groups = rounded.pairs[pair % 2].as_chunks::<BITS>().0;
+    for (table, rows) in room.chunks_exact_mut(1 << BITS).zip(groups) {
+        // Entries count from the group's lowest sum, so that no half borrows from the other.
+        let (mut own, mut start) = ([zero; BITS], i16x32::splat(simd, 0));
+        for (own, row) in own.iter_mut().zip(rows) {
+            *own = f32x16::load_array_ref(simd, &row.0).bitcast();
+            start -= own.bitcast::<i16x32<S>>().min(0);
+        }
+        tabulate(start.bitcast(), own, table);
     }
 
-    // Words of the usual density are made right on average, which also puts back the lowest sums.
-    let (tables, mut starts) = (Tables::<BITS>(room), [zero; 2]);
-    let (none, all) = (sums(simd, tables, 0), sums(simd, tables, used));
+    // Usual words are made right on average, and the lowest sums are put back.
+    let tables = Tables::<BITS>(room);
+    let steps = [rounded.steps.get(simd, first), rounded.steps.get(simd, first + 1)];
+    let mut starts = sums(simd, tables, 0);
     for half in 0..2 {
-        let usual = (all[half] - none[half]).mul_add(density, none[half]);
-        starts[half] = totals[half] * density - usual * steps[half];
+        starts[half] = rounded.losses.get(simd, first + half) * usual - starts[half] * steps[half];
     }
     tables.look_up(
         simd,
@@ -101,12 +143,6 @@ fn add_pair<S: Simd, const BITS: usize>(
             }
         },
     );
-    true
-}
-
-#[inline(always)]
-fn round<S: Simd>(values: f32x16<S>, scale: f32x16<S>) -> i32x16<S> {
-    values.mul_add(scale, ROUNDER).bitcast::<i32x16<S>>() - ROUNDER.to_bits().cast_signed()
 }
 
 /// The sum of the low halves of a word's entries, and that of the high ones.

@@ -3,7 +3,6 @@
 use fearless_simd::{f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::used_row;
 use crate::kernel::bits::places;
 use crate::kernel::tile::{Block, LANES, ROW_STEP, Strip, WIDTH};
 
@@ -99,7 +98,8 @@ pub fn add_runs<S: Simd>(
 ) {
     let mut total = zeros(simd);
     for (place, before) in totals.iter_mut().enumerate() {
-        let row = used_row(rows, used, place);
+        // One that is not used was not read.
+        let row = rows.get(place).filter(|_| used >> place & 1 == 1).unwrap_or(&Strip::ZERO);
         for (vector, total) in total.iter_mut().enumerate() {
             before.set(vector, *total);
             *total += row.get(simd, vector);

@@ -2,7 +2,7 @@
 //! serves a whole group. They cover one vector of a strip, and so stay in the first-level cache.
 
 use std::cell::RefCell;
-use std::ops::{Add, Range};
+use std::ops::Add;
 
 use fearless_simd::{dispatch, f32x16, prelude::*, u8x64};
 use fearless_simd_macros::simd;
@@ -13,7 +13,7 @@ use crate::kernel::tile::{Block, LANES, Strip, Vector, WIDTH};
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]
-pub struct Entry(Vector);
+pub struct Entry(pub Vector);
 
 /// The tables of a word's groups of `BITS` bits, end to end.
 #[derive(Clone, Copy)]
@@ -103,11 +103,11 @@ pub fn add(
     words: &[u64],
     used: u64,
     bits: usize,
-    vectors: Range<usize>,
+    vectors: usize,
     strips: &mut [Strip],
 ) {
     with_room(groups(used, bits) << bits, |room| {
-        for vector in vectors {
+        for vector in 0..vectors {
             dispatch!(isa, simd => match bits {
                 4 => add_vector::<_, 4>(simd, rows, room, words, vector, strips),
                 5 => add_vector::<_, 5>(simd, rows, room, words, vector, strips),

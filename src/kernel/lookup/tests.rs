@@ -4,10 +4,11 @@ use ndarray::Array2;
 use proptest::prelude::*;
 
 use super::*;
-use crate::kernel::product::{Left, Right};
+use crate::kernel::blocks::Right;
+use crate::kernel::product::Left;
 use crate::kernel::reading::cut;
-use crate::kernel::tile::{Band, Region};
-use crate::kernel::{Distribution, Levels, instruction_sets, tile};
+use crate::kernel::tile::{Band, Region, Strip};
+use crate::kernel::{Distribution, Kept, Levels, instruction_sets, tile};
 use crate::rng::Key;
 use crate::testing::{assert_close, cases, coins};
 
@@ -20,12 +21,21 @@ fn bits(on: &[bool], columns: usize) -> BitMatrix {
 fn product(isa: Isa, bits: &BitMatrix, right: &Array2<f32>, method: Method) -> Vec<f32> {
     let mut lookups = Lookups::new(isa, bits, Precision::Full);
     lookups.plans.iter_mut().for_each(|plan| plan.method = method);
-    let left = Left::Bits(lookups);
-    let product = tile::assemble(isa, [bits.rows(), right.ncols()], 1 << 20, |region| {
-        let mut tile = Tile::zeros(region);
-        left.multiply(isa, &[], Right::Matrix(&right.view()), &mut tile);
-        tile
-    });
+    let (left, matrix) = (Left::Bits(lookups), right.view());
+    let by = |right: Right| {
+        tile::assemble(isa, [bits.rows(), matrix.ncols()], 1 << 20, |region| {
+            let mut tile = Tile::zeros(region);
+            left.multiply(isa, &[], right, &mut tile);
+            tile
+        })
+    };
+    let product = by(Right::Matrix(&matrix, None));
+    // Blocks that are kept give the same, when they are made and when they are used again.
+    if let Some(kept) = Kept::new(matrix.nrows(), matrix.ncols()) {
+        (0..2).for_each(|_| {
+            assert!(by(Right::Matrix(&matrix, Some(&kept))) == product, "{method:?}")
+        });
+    }
     product.into_raw_vec_and_offset().0
 }
 
