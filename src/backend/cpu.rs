@@ -333,11 +333,11 @@ impl Ops<NdArray> for Kernels {
     }
 
     /// A rung's fields are found once, and serve every β.
-    fn ladder_energies(&self, links: &[Link<NdArray>], rungs: &[States<NdArray>]) -> Vec<Values> {
-        let (ladder, link) = (Ladder(rungs.len()), &links[rungs.len() - 1]);
+    fn ladder_energies(&self, link: &Link<NdArray>, rungs: &[States<NdArray>]) -> Vec<Values> {
+        let ladder = Ladder(rungs.len());
         let (arrays, [repeats, chains, _]) = (self.arrays(link), rungs[0].dims());
         if arrays.small().is_some() || arrays.source_precision.is_some() {
-            return selection::ladder_energies(self, links, rungs);
+            return selection::ladder_energies(self, link, rungs);
         }
         let rows = [&link.source.bias, &link.target.offset].map(row_major);
         let mut energies = vec![vec![Vec::new(); repeats]; rungs.len()];

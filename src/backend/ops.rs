@@ -211,8 +211,8 @@ pub trait Ops<B: Backend>: Sync {
     }
 
     /// For the model at each rung of a [`Ladder`](super::Ladder), the free energies of the nearby rungs' chains.
-    fn ladder_energies(&self, links: &[Link<B>], rungs: &[States<B>]) -> Vec<Tensor<B, 3>> {
-        selection::ladder_energies(self, links, rungs)
+    fn ladder_energies(&self, upward: &Link<B>, rungs: &[States<B>]) -> Vec<Tensor<B, 3>> {
+        selection::ladder_energies(self, upward, rungs)
     }
 
     /// Swaps the chains of a [`Ladder`](super::Ladder), given each rung's free energies of the nearby

@@ -23,6 +23,17 @@ impl Ladder {
         rung as f32 / (self.0 - 1) as f32
     }
 
+    /// The model at a rung, whose energy is this one's times β.
+    pub fn link<B: Backend>(self, upward: &Link<B>, rung: usize) -> Link<B> {
+        if rung + 1 == self.0 {
+            return upward.clone();
+        }
+        let (beta, mut link) = (self.beta(rung), upward.tempered(self.beta(rung)));
+        // With no energy at all, real numbers would have no distribution, so they tend to standard normal.
+        link.source.kind = link.source.kind.map(|precision| precision.clone() + (1.0 - beta));
+        link
+    }
+
     /// The rungs whose chains can reach this one, since they move one rung in each half of a round.
     pub fn nearby(self, rung: usize) -> Range<usize> {
         rung.saturating_sub(2 * self.rounds())..self.0.min(rung + 2 * self.rounds() + 1)
@@ -62,11 +73,12 @@ pub fn weigh<B: Backend>(energies: Tensor<B, 3>) -> [Tensor<B, 3>; 2] {
 
 pub fn ladder_energies<B: Backend>(
     ops: &(impl Ops<B> + ?Sized),
-    links: &[Link<B>],
+    upward: &Link<B>,
     rungs: &[States<B>],
 ) -> Vec<Tensor<B, 3>> {
-    let energies = |(rung, link)| ops.free_energy(link, &rungs[Ladder(rungs.len()).nearby(rung)]);
-    links.iter().enumerate().map(energies).collect()
+    let ladder = Ladder(rungs.len());
+    let energies = |rung| ops.free_energy(&ladder.link(upward, rung), &rungs[ladder.nearby(rung)]);
+    (0..rungs.len()).map(energies).collect()
 }
 
 pub fn exchange<B: Backend>(

@@ -362,9 +362,8 @@ proptest! {
     fn energies_on_a_ladder_match(case in any_case(), count in prop::sample::select(vec![2, 3, 7])) {
         let case = Case { rows: case.rows.min(129), ..case };
         assert_agree!(|(ops, _)| {
-            let links = Vec::from_iter((0..count).map(|rung| case.link().tempered(Ladder(count).beta(rung))));
             let rungs = Vec::from_iter((0..count as u64).map(|seed| Case { seed, ..case }.states(case.rows)));
-            Vec::from_iter(ops.ladder_energies(&links, &rungs).into_iter().map(download))
+            Vec::from_iter(ops.ladder_energies(&case.link(), &rungs).into_iter().map(download))
         });
     }
 

@@ -6,7 +6,7 @@ use super::{Estimator, Tally, exact_phase};
 use crate::backend::{Gaussian, Link, Side, States, ops};
 use crate::model::{Phase, Stack};
 use crate::rng::{Key, Purpose};
-use crate::sampler::{Pace, gibbs, jump, spread, start_from_belief, temper};
+use crate::sampler::{Pace, Tempering, gibbs, jump, spread, start_from_belief};
 
 /// Chains that jump do so once in this many updates.
 const JUMP_INTERVAL: usize = 4;
@@ -47,7 +47,10 @@ impl<B: Backend> Chains<B> {
         }
         match &mut rungs[..] {
             [states] => *states = gibbs(&upward, states.clone(), batch.pace, batch.key),
-            ladder => self.tally.add(temper(&upward, ladder, batch.pace, batch.key)),
+            ladder => {
+                let tempering = Tempering::new(&upward, ladder.len(), batch.pace, 1);
+                self.tally.add(tempering.step(ladder, batch.key));
+            }
         }
         let mut phase = Phase::uniform(rungs[rungs.len() - 1].clone());
         if self.estimator.persists() {

@@ -98,6 +98,8 @@ impl From<usize> for Pace {
 pub struct Gibbs<B: Backend> {
     pub upward: Link<B>,
     pub downward: Link<B>,
+    /// What sweeps multiply the energy by.
+    beta: f32,
     langevin: Option<Langevin<B>>,
 }
 
@@ -107,15 +109,20 @@ impl<B: Backend> Gibbs<B> {
         let Pace { sweeps, langevin } = pace.into();
         let (upward, downward) = (upward.clone().kept_for(sweeps), upward.reversed_for(sweeps));
         let langevin = langevin.and_then(|time| Langevin::new(&downward, time));
-        Self { upward, downward, langevin }
+        Self { upward, downward, beta: 1.0, langevin }
+    }
+
+    /// Plain sweeps of the same model, with its energy times β.
+    pub fn at(&self, beta: f32) -> Self {
+        Self { upward: self.upward.clone(), downward: self.downward.clone(), beta, langevin: None }
     }
 
     /// The hidden and the visible states of one sweep.
     pub fn sweep(&self, visible: &States<B>, clamp: Option<&Clamp<B>>, key: Key) -> [States<B>; 2] {
-        let hidden = ops().draw(&self.upward, visible, key.of(Purpose::Hidden));
+        let hidden = ops().draw_at(&self.upward, visible, self.beta, key.of(Purpose::Hidden));
         let visible = match &self.langevin {
             Some(langevin) => langevin.step(visible, &hidden, key.of(Purpose::Visible)),
-            None => ops().draw(&self.downward, &hidden, key.of(Purpose::Visible)),
+            None => ops().draw_at(&self.downward, &hidden, self.beta, key.of(Purpose::Visible)),
         };
         [hidden, Clamp::apply(clamp, visible)]
     }

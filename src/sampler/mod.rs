@@ -17,4 +17,4 @@ pub use chains::{Clamp, Gibbs, Pace, gibbs, spread, start_from_belief};
 pub use impute::Imputation;
 pub use jump::jump;
 pub use options::{ANNEALED_COLUMNS, Sampling, Start};
-pub use tempering::temper;
+pub use tempering::Tempering;

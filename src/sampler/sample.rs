@@ -6,7 +6,9 @@ use burn::module::Param;
 use burn::prelude::{Backend, Tensor};
 
 use super::exact::Exact;
-use super::{AnnealingPath, Clamp, Gibbs, Pace, Sampling, Start, jump, start_from_belief, temper};
+use super::{
+    AnnealingPath, Clamp, Gibbs, Pace, Sampling, Start, Tempering, jump, start_from_belief,
+};
 use crate::backend::{Gaussian, Side, States, in_pool, ops};
 use crate::data::Dataset;
 use crate::error::{Error, Result};
@@ -80,14 +82,11 @@ impl<B: Backend> Rbm<B> {
             let ends = match sampling.rungs {
                 None => gibbs.run(states, left, clamp.as_ref(), key),
                 Some(rungs) => {
+                    let tempering =
+                        Tempering::new(&upward, rungs, Pace { sweeps: 1, ..pace }, left);
                     let mut ladder = vec![states; rungs];
                     for sweep in done..pace.sweeps {
-                        temper(
-                            &upward,
-                            &mut ladder,
-                            Pace { sweeps: 1, ..pace },
-                            key.at(sweep as u64),
-                        );
+                        tempering.step(&mut ladder, key.at(sweep as u64));
                     }
                     ladder.swap_remove(rungs - 1)
                 }

@@ -2,35 +2,37 @@
 
 use burn::prelude::{Backend, Tensor};
 
-use super::{Pace, gibbs};
+use super::{Gibbs, Pace};
 use crate::backend::{Ladder, Link, States, ops};
 use crate::rng::{Key, Purpose};
 
-/// Sweeps each of two or more `rungs`, spaced evenly in β from 0 to 1, and then swaps neighbours.
-/// Gives the share of swaps accepted by each pair, `[repeats, 1, pairs]`.
-pub fn temper<B: Backend>(
-    upward: &Link<B>,
-    rungs: &mut [States<B>],
+pub struct Tempering<B: Backend> {
+    model: Gibbs<B>,
+    ladder: Ladder,
     pace: Pace,
-    key: Key,
-) -> Tensor<B, 3> {
-    let count = rungs.len();
-    let link = |rung: usize| {
-        if rung + 1 < count {
-            let beta = Ladder(count).beta(rung);
-            let mut link = upward.tempered(beta);
-            // With no energy at all, real numbers would have no distribution, so they tend to standard normal.
-            link.source.kind = link.source.kind.map(|precision| precision.clone() + (1.0 - beta));
-            link
-        } else {
-            upward.clone()
-        }
-    };
-    let links = Vec::from_iter((0..count).map(link));
-    for (rung, (states, link)) in rungs.iter_mut().zip(&links).enumerate() {
-        *states = gibbs(link, states.clone(), pace, key.of(Purpose::Rung).at(rung as u64));
+}
+
+impl<B: Backend> Tempering<B> {
+    /// Two or more rungs, spaced evenly in β from 0 to 1, whose chains move this far in each of some `steps`.
+    pub fn new(upward: &Link<B>, rungs: usize, pace: Pace, steps: usize) -> Self {
+        let sweeps = pace.sweeps.saturating_mul(rungs).saturating_mul(steps);
+        Self { model: Gibbs::new(upward, sweeps), ladder: Ladder(rungs), pace }
     }
 
-    let energies = ops().ladder_energies(&links, rungs);
-    ops().exchange(rungs, energies, upward.source.levels, key.of(Purpose::Swap))
+    /// Sweeps each rung, and then swaps neighbours. Gives the share of swaps accepted by each pair,
+    /// `[repeats, 1, pairs]`.
+    pub fn step(&self, rungs: &mut [States<B>], key: Key) -> Tensor<B, 3> {
+        let (Self { model, ladder, pace }, upward) = (self, &self.model.upward);
+        for (rung, states) in rungs.iter_mut().enumerate() {
+            // The energy of Gaussian units is not just scaled, so each rung has a model of its own.
+            let gibbs = match upward.source.kind.precision() {
+                Some(_) => Gibbs::new(&ladder.link(upward, rung), *pace),
+                None => model.at(ladder.beta(rung)),
+            };
+            let key = key.of(Purpose::Rung).at(rung as u64);
+            *states = gibbs.run(states.clone(), pace.sweeps, None, key);
+        }
+        let energies = ops().ladder_energies(upward, rungs);
+        ops().exchange(rungs, energies, upward.source.levels, key.of(Purpose::Swap))
+    }
 }

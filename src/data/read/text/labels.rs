@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::cell::{self, Cell};
-use super::layout::{Line, later_half};
 use super::number::{self, Decimals};
+use super::sample::{Line, later_half};
 
 /// Turns the text cells of a sample that are labels into [`Cell::Label`]. `known` are a model's.
 ///

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::cell::{self, Cell};
 use super::number::Decimals;
-use super::records::Record;
+use super::sample::{Line, kinds, later_half};
 use crate::data::read::Template;
 use crate::data::read::source::Head;
 
@@ -15,74 +15,6 @@ pub struct Layout {
     /// The label columns that are no more than a margin of empty cells.
     pub margin: Vec<usize>,
     pub decimals: Decimals,
-}
-
-pub struct Line<'a> {
-    pub record: &'a Record,
-    pub cells: Vec<Cell>,
-}
-
-impl Line<'_> {
-    pub fn get(&self, column: usize) -> Cell {
-        self.cells.get(column).copied().unwrap_or(Cell::Blank)
-    }
-
-    /// How many of these cells are values or marked as missing, and how many are text.
-    fn kinds(&self, columns: impl IntoIterator<Item = usize>) -> [usize; 2] {
-        kinds(columns.into_iter().map(|column| self.get(column)))
-    }
-}
-
-fn kinds(cells: impl IntoIterator<Item = Cell>) -> [usize; 2] {
-    cells.into_iter().fold([0, 0], |[values, texts], cell| match cell {
-        Cell::Blank => [values, texts],
-        Cell::Text => [values, texts + 1],
-        _ => [values + 1, texts],
-    })
-}
-
-pub fn parse(sample: &[Record]) -> Vec<Line<'_>> {
-    let line = |record| Line {
-        record,
-        cells: (0..record.len()).map(|cell| Cell::parse(record.get(cell))).collect(),
-    };
-    sample.iter().map(line).collect()
-}
-
-/// The later half of a sample is taken to be below any title and header.
-pub fn later_half<T>(sample: &[T]) -> &[T] {
-    &sample[sample.len() / 2..]
-}
-
-/// Faults, from the gravest.
-pub type Misfit = (bool, bool, usize);
-
-/// How badly a separator fits. The wrong one leaves rows whole, or cuts them into text.
-pub fn misfit(sample: &[Record]) -> Misfit {
-    let lines = parse(later_half(sample));
-    let [values, texts] = kinds(lines.iter().flat_map(|line| line.cells.iter().copied()));
-    (values == 0, lines.iter().all(|line| line.cells.len() == 1), texts)
-}
-
-/// Whether any of a sample's rows of data has text.
-pub fn has_text(sample: &[Record]) -> bool {
-    parse(later_half(sample)).iter().any(|line| line.cells.contains(&Cell::Text))
-}
-
-/// Whether most of a sample is values.
-pub fn is_mostly_values(sample: &[Record]) -> bool {
-    let [values, texts] = kinds(parse(later_half(sample)).into_iter().flat_map(|line| line.cells));
-    values > texts
-}
-
-/// How badly a separator fits a table of labels. The wrong one leaves rows whole, or ragged.
-pub fn misfit_of_labels(sample: &[Record]) -> Misfit {
-    let widths = Vec::from_iter(later_half(sample).iter().map(Record::len));
-    (
-        false,
-        widths.iter().all(|&width| width == 1),
-        widths.windows(2).filter(|pair| pair[0] != pair[1]).count(),
-    )
 }
 
 /// In a row with text, a word such as `y` or `t` names its column, unless that has words below.

@@ -5,6 +5,7 @@ mod labels;
 mod layout;
 mod number;
 mod records;
+mod sample;
 
 use std::cell::RefCell;
 
@@ -23,9 +24,6 @@ use crate::unit::Units;
 
 /// Where several fit equally, the first wins. So commas between semicolons are decimal commas.
 const SEPARATORS: &[u8] = b"\t;,| ";
-/// The layout is judged from this many rows, or from ten or more that have this many cells.
-const SAMPLE_ROWS: usize = 200;
-const SAMPLE_CELLS: usize = 100_000;
 
 pub struct Text {
     input: Input,
@@ -51,10 +49,10 @@ impl Text {
         let candidates = if chosen.is_some() { chosen.as_slice() } else { SEPARATORS };
         let tried = Vec::from_iter(candidates.iter().map(|&separator| {
             let mut rows = Vec::new();
-            let outcome = sample(&input, separator, &mut rows);
+            let outcome = sample::read(&input, separator, &mut rows);
             (separator, rows, outcome)
         }));
-        let best = |misfit: fn(&[Record]) -> layout::Misfit| {
+        let best = |misfit: fn(&[Record]) -> sample::Misfit| {
             (0..tried.len())
                 .min_by_key(|&index| misfit(&tried[index].1))
                 .expect("there are candidates")
@@ -63,19 +61,19 @@ impl Text {
             Layout::guess(lines, tried[index].0, reading.header, template)
         };
 
-        let for_numbers = best(layout::misfit);
-        let is_numeric = layout::is_mostly_values(&tried[for_numbers].1);
-        let for_labels = if is_numeric { for_numbers } else { best(layout::misfit_of_labels) };
+        let for_numbers = best(sample::misfit);
+        let is_numeric = sample::is_mostly_values(&tried[for_numbers].1);
+        let for_labels = if is_numeric { for_numbers } else { best(sample::misfit_of_labels) };
         let as_labels = || {
             let states = template.and_then(|like| like.schema.states.as_ref());
             let known = states.iter().flat_map(|states| states.labels().iter().flatten());
-            let mut lines = layout::parse(&tried[for_labels].1);
+            let mut lines = sample::parse(&tried[for_labels].1);
             labels::mark(&mut lines, &known.map(|label| label.to_lowercase()).collect());
             (guess(for_labels, &mut lines), lines)
         };
         let labelled = match units {
             Some(Units::Categorical) => Some(as_labels().0),
-            None if layout::has_text(&tried[for_labels].1) => {
+            None if sample::has_text(&tried[for_labels].1) => {
                 let (layout, lines) = as_labels();
                 layout
                     .ok()
@@ -89,7 +87,7 @@ impl Text {
 
         let (index, is_categorical) =
             if labelled.is_some() { (for_labels, true) } else { (for_numbers, false) };
-        let layout = labelled.unwrap_or_else(|| guess(index, &mut layout::parse(&tried[index].1)));
+        let layout = labelled.unwrap_or_else(|| guess(index, &mut sample::parse(&tried[index].1)));
         let (separator, _, outcome) = tried.into_iter().nth(index).expect("it was tried");
         outcome?;
         let mut layout = layout.map_err(|problem| input.refuse(problem))?;
@@ -138,20 +136,6 @@ impl Text {
             None => Ok(()),
         }
     }
-}
-
-fn sample(input: &Input, separator: u8, sample: &mut Vec<Record>) -> Result<()> {
-    let (mut records, mut cells) = (Records::new(input, separator)?, 0);
-    let mut record = Record::default();
-    while sample.len() < SAMPLE_ROWS
-        && (sample.len() < 10 || cells < SAMPLE_CELLS)
-        && records.next(&mut record)?
-    {
-        // A line that is not cut at all is as much work as its cells would be.
-        cells += record.len().max(record.get(0).len() / 8);
-        sample.push(record.compact());
-    }
-    Ok(())
 }
 
 impl Source for Text {
