@@ -253,7 +253,7 @@ impl Case {
     ) -> (Vec<Vec<f32>>, Vec<f32>) {
         let (upward, visible) = (self.other_link(are_real), self.other_states(are_real));
         let hidden = Self { sources: self.targets, levels: Levels::BIT, ..*self }.states(self.rows);
-        let downward = upward.reversed();
+        let downward = upward.reversed_for(self.uses);
         let results = [
             ops.means(&upward, &visible),
             ops.means(&downward, &hidden),

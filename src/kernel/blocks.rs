@@ -5,6 +5,7 @@ use std::ops::Range;
 use fearless_simd::dispatch;
 use ndarray::ArrayView2;
 
+use super::kept::Forms;
 use super::lookup::Rounded;
 use super::reading::read;
 use super::tile::{Band, Block, LANES, Strip, WIDTH};
@@ -19,10 +20,23 @@ pub enum Right<'a, 'b> {
     Band(&'a Band),
 }
 
+impl Right<'_, '_> {
+    /// Lends the blocks in these columns.
+    pub fn with_blocks(self, isa: Isa, columns: Range<usize>, work: impl FnOnce(&mut Blocks)) {
+        let kept = match self {
+            Self::Matrix(_, kept) => kept.map(|kept| kept.band(columns.clone())),
+            Self::Band(_) => None,
+        };
+        let (right, kept, copied) = (self, kept.as_deref(), (usize::MAX, 0));
+        work(&mut Blocks { isa, right, kept, columns, copy: None, copied, rounded: None });
+    }
+}
+
 /// The blocks of one band of an operand. Each is known by the word that multiplies it.
 pub struct Blocks<'a, 'b> {
     isa: Isa,
     right: Right<'a, 'b>,
+    kept: Option<&'a [Forms]>,
     columns: Range<usize>,
     copy: Option<Box<Block>>,
     /// The word that the copy is for, and the rows that were read.
@@ -30,32 +44,25 @@ pub struct Blocks<'a, 'b> {
     rounded: Option<Box<Rounded>>,
 }
 
-impl<'a, 'b> Blocks<'a, 'b> {
-    pub fn new(isa: Isa, right: Right<'a, 'b>, columns: Range<usize>) -> Self {
-        Self { isa, right, columns, copy: None, copied: (usize::MAX, 0), rounded: None }
-    }
-
+impl Blocks<'_, '_> {
     /// A block, in which rows that are not `needed` may hold anything.
     pub fn floats(&mut self, word: usize, needed: u64) -> &Block {
-        match self.right {
-            Right::Band(band) => band.block(word),
-            Right::Matrix(matrix, Some(kept)) => {
-                kept.forms(word, self.columns.start).floats.get_or_init(|| {
-                    self.read(matrix, word, u64::MAX);
-                    self.copied.1 = 0;
-                    self.copy.take().expect("just read")
-                })
-            }
-            Right::Matrix(matrix, None) => self.read(matrix, word, needed),
+        match (self.right, self.kept) {
+            (Right::Band(band), _) => band.block(word),
+            (Right::Matrix(matrix, _), None) => self.read(matrix, word, needed),
+            (Right::Matrix(matrix, _), Some(kept)) => kept[word].floats.get_or_init(|| {
+                self.read(matrix, word, u64::MAX);
+                self.copied.1 = 0;
+                self.copy.take().expect("just read")
+            }),
         }
     }
 
     /// A block of a matrix in 16-bit integers, unless those would be too coarse.
     pub fn rounded(&mut self, word: usize) -> Option<&Rounded> {
-        let Right::Matrix(matrix, kept) = self.right else { return None };
-        if let Some(kept) = kept {
-            let forms = kept.forms(word, self.columns.start);
-            return forms.rounded.get_or_init(|| self.round(matrix, word)).as_deref();
+        let Right::Matrix(matrix, _) = self.right else { return None };
+        if let Some(kept) = self.kept {
+            return kept[word].rounded.get_or_init(|| self.round(matrix, word)).as_deref();
         }
         self.rounded = self.round(matrix, word);
         self.rounded.as_deref()

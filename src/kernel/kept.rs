@@ -3,7 +3,9 @@
 //! Cutting them into blocks and rounding those is a quarter of a sweep of 100 chains. Here each block is
 //! made once, by the thread that first needs it, and only in the form that is needed.
 
-use std::sync::OnceLock;
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use ndarray::ArrayView2;
 
@@ -16,8 +18,8 @@ const MOST_BLOCKS: usize = 4096;
 
 /// What is kept of one matrix, which every call must be given again.
 pub struct Kept {
-    /// Those of the first band of columns, then the second, and so on.
-    blocks: Vec<Forms>,
+    /// The blocks of each range of columns. Tiles of one-hot units start at a group, and so anywhere.
+    bands: Mutex<HashMap<Range<usize>, Arc<[Forms]>>>,
     /// The blocks in a band.
     words: usize,
     /// A row, and its product with the matrix.
@@ -36,15 +38,17 @@ impl Kept {
         let words = rows.div_ceil(WIDTH);
         let count = words * columns.div_ceil(WIDTH);
         (2..=MOST_BLOCKS).contains(&count).then(|| Self {
-            blocks: (0..count).map(|_| Forms::default()).collect(),
+            bands: Mutex::default(),
             words,
             row_product: OnceLock::new(),
         })
     }
 
-    /// Those of the block that a word multiplies, in the band that starts at this column.
-    pub(super) fn forms(&self, word: usize, column: usize) -> &Forms {
-        &self.blocks[column / WIDTH * self.words + word]
+    /// Those of the blocks in these columns, from top to bottom.
+    pub(super) fn band(&self, columns: Range<usize>) -> Arc<[Forms]> {
+        let mut bands = self.bands.lock().unwrap_or_else(PoisonError::into_inner);
+        let empty = || (0..self.words).map(|_| Forms::default()).collect();
+        bands.entry(columns).or_insert_with(empty).clone()
     }
 
     /// `row × matrix`, which is kept for the first row that is asked for.

@@ -4,7 +4,7 @@ use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use ndarray::ArcArray2;
 
-use super::blocks::{Blocks, Right};
+use super::blocks::Right;
 use super::lookup::{Lookups, Precision};
 use super::tile::{LANES, Strip, Tile, WIDTH, spans};
 use super::{Isa, Matrix, dense};
@@ -27,23 +27,24 @@ impl Left {
     /// Adds its part of `self × right` to a tile, and gives the same columns of the single row
     /// `extra × right`, where `extra` is empty or has a value for each row of `right`.
     pub fn multiply(&self, isa: Isa, extra: &[f32], right: Right, tile: &mut Tile) -> Strip {
-        let mut blocks = Blocks::new(isa, right, tile.region.columns.clone());
         let mut extra_product = Strip::ZERO;
-        for (word, span) in spans(self.depth(), WIDTH).enumerate() {
-            if let Some(extra) =
-                extra.get(span.clone()).filter(|extra| extra.iter().any(|&x| x != 0.0))
-            {
-                let rows = blocks.floats(word, u64::MAX);
-                dispatch!(isa, simd => add_row(simd, extra, rows, &mut extra_product));
-            }
-            match self {
-                Self::Bits(bits) => bits.add(isa, word, &mut blocks, tile),
-                Self::Reals(values) => {
-                    let rows = &blocks.floats(word, u64::MAX)[..span.len()];
-                    dispatch!(isa, simd => dense::add(simd, values, span.start, rows, tile));
+        right.with_blocks(isa, tile.region.columns.clone(), |blocks| {
+            for (word, span) in spans(self.depth(), WIDTH).enumerate() {
+                if let Some(extra) =
+                    extra.get(span.clone()).filter(|extra| extra.iter().any(|&x| x != 0.0))
+                {
+                    let rows = blocks.floats(word, u64::MAX);
+                    dispatch!(isa, simd => add_row(simd, extra, rows, &mut extra_product));
+                }
+                match self {
+                    Self::Bits(bits) => bits.add(isa, word, blocks, tile),
+                    Self::Reals(values) => {
+                        let rows = &blocks.floats(word, u64::MAX)[..span.len()];
+                        dispatch!(isa, simd => dense::add(simd, values, span.start, rows, tile));
+                    }
                 }
             }
-        }
+        });
         extra_product
     }
 

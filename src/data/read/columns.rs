@@ -17,6 +17,8 @@ pub struct Choice {
     /// The chosen columns' names and shape.
     pub schema: Schema,
     pub set_aside: Vec<String>,
+    /// Whether so many columns were taken for row labels that they may well be data.
+    pub is_mostly_labels: bool,
 }
 
 pub fn choose(
@@ -43,16 +45,10 @@ pub fn choose(
     if columns.is_empty() {
         return Err("no column of values is left".into());
     }
-    let texts = (0..head.labels).filter(|column| !excluded.contains(column)).count();
+    let labels = (0..head.labels).filter(|column| !excluded.contains(column)).count();
+    let is_mostly_labels = reading.columns.is_none() && labels > columns.len().max(FEW_LABELS);
     if let Some(template) = template {
         columns = matched(head, columns, template)?;
-    } else if reading.columns.is_none() && texts > columns.len().max(FEW_LABELS) {
-        return Err(format!(
-            "its first {} columns would be row labels, which leaves only {} of values. If they are data, give --units categorical, and if not, --columns {}-",
-            head.labels,
-            columns.len(),
-            head.labels + 1
-        ));
     }
 
     let names = head
@@ -74,7 +70,7 @@ pub fn choose(
         .filter(|(columns, _)| !columns.is_empty());
     let set_aside = described
         .map(|(columns, role)| listed(columns.iter().map(|&column| head.column(column))) + role);
-    Ok(Choice { columns, weight, schema, set_aside: set_aside.collect() })
+    Ok(Choice { columns, weight, schema, set_aside: set_aside.collect(), is_mostly_labels })
 }
 
 /// The template's columns among these: by name if both have names, and otherwise as they come.

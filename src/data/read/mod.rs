@@ -188,6 +188,14 @@ impl Reading {
         let (head, path) = (source.head(), input::shown(path));
         let refuse = |problem| Error::format(path, problem);
         let choice = columns::choose(&head, self, template).map_err(refuse)?;
+        if choice.is_mostly_labels && units.is_none() {
+            return Err(refuse(format!(
+                "its first {} columns would be row labels, which leaves only {} of values. If they are data, give --units categorical, and if not, --columns {}-",
+                head.labels,
+                choice.columns.len(),
+                head.labels + 1
+            )));
+        }
         let mask = self.mask.as_deref().map(|mask| read_mask(mask, &choice)).transpose()?;
         let table = table::Table { path, source, choice: &choice, mask: mask.as_ref() };
         let model = template.map(|like| like.schema);

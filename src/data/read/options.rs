@@ -29,6 +29,9 @@ pub struct Reading {
     /// What separates a table's cells, if the guess is wrong: one character, tab or space
     #[arg(long, value_name = "CHARACTER")]
     pub separator: Option<String>,
+    /// How a table marks decimals, point or comma, where a number such as 1,250 leaves doubt
+    #[arg(long, value_name = "MARK")]
+    pub decimal: Option<String>,
     /// Read a table's empty cells as this, such as 0, and not as missing
     #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
     pub blank: Option<String>,
@@ -72,8 +75,17 @@ impl Reading {
             _ if named.zip(implied).is_some_and(|(named, implied)| named != implied) => {
                 Err(Error::setting("threshold", "and sample-values are for binary and spin units"))
             }
-            _ => self.separator().map(|_| named.or(implied)),
+            _ => self.separator().and(self.decimal()).map(|_| named.or(implied)),
         }
+    }
+
+    pub(super) fn decimal(&self) -> Result<Option<char>> {
+        let mark = |name: &String| match name.to_lowercase().as_str() {
+            "point" | "." => Ok('.'),
+            "comma" | "," => Ok(','),
+            _ => Err(Error::setting("decimal", format!("must be point or comma, not {name:?}"))),
+        };
+        self.decimal.as_ref().map(mark).transpose()
     }
 
     pub(super) fn separator(&self) -> Result<Option<u8>> {

@@ -63,9 +63,9 @@ impl Table<'_> {
             memory::reserve(&what, &mut digits, row.digits.len())?;
             let known = |(&digits, value): (&f64, &f32)| if value.is_nan() { 0.0 } else { digits };
             digits.extend(row.digits.iter().zip(&*values).map(known));
-            weights.extend(weight.iter().map(|&weight| {
-                self.source.label(weight).replace(',', ".").parse().unwrap_or(f32::NAN)
-            }));
+            weights.extend(
+                weight.iter().map(|&weight| self.source.label(weight).parse().unwrap_or(f32::NAN)),
+            );
             rows += 1;
             Ok(())
         })?;

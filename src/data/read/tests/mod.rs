@@ -253,6 +253,10 @@ fn a_table_that_marks_only_what_is_present_needs_a_value_for_the_rest() {
     }
     assert_eq!(read_with(marks("1"), &blank("0"), None).unwrap().data.bits(), bits(&ROWS).bits());
     assert_eq!(read_with(marks("x"), &blank("0"), None).unwrap().data.bits().count(), 4 * 5);
+    for text in ["a,b\n1,\n,\n,1\n\n", "a\tb\n1\t\n\t\n\t1\n"] {
+        let data = read_with(text, &blank("0"), None).unwrap().data;
+        assert_eq!(data.bits(), bits(&["10", "00", "01"]).bits());
+    }
 }
 
 #[test]

@@ -95,26 +95,39 @@ fn units_are_picked_only_where_the_data_leaves_no_doubt() {
 
 #[test]
 fn numbers_are_the_same_however_a_spreadsheet_shows_them() {
-    let cells = |text: &str| {
-        let data = read_as(text, Units::Gaussian).unwrap_or_else(|error| panic!("{error}")).data;
-        Vec::from_iter(data.cells().flatten().flatten())
+    let read = |text: &str, keys| {
+        let like = Dataset::from_measurements(vec![0.0; 2], 2).unwrap();
+        read_with(text, &options(keys), Some(&like))
     };
-    for text in [
-        "a,b\n\"1,311\",0.5\n612,-0.125\n\"-2,000,000\",1.25\n",
-        "a\tb\n$1,311.00\t50%\n$612.00\t-12.5%\n-$2,000,000.00\t125%\n",
-        "a;b\n1.311;0,5\n612;−0,125\n-2.000.000;1,250\n",
-        "a;b\n1\u{a0}311,00 €;50 %\n612,00 €;-12,5 %\n-2\u{a0}000\u{a0}000,00 €;125 %\n",
-        "a;b\n1'311;0.5\n612;-0.125\n-2'000'000;1.250\n",
+    let cells =
+        |loaded: Result<Loaded>| Vec::from_iter(loaded.unwrap().data.cells().flatten().flatten());
+    let [guess, point, comma] =
+        [toml::Table::new(), toml::toml! { decimal = "point" }, toml::toml! { decimal = "comma" }];
+    for (text, keys) in [
+        ("a,b\n\"1,311\",0.5\n612,-0.125\n\"-2,000,000\",1.250\n", &guess),
+        ("a\tb\n$1,311.00\t50%\n$612.00\t-12.5%\n-$2,000,000.00\t125%\n", &guess),
+        ("a;b\n1\u{a0}311,00 €;50 %\n612,00 €;-12,5 %\n-2\u{a0}000\u{a0}000,00 €;125 %\n", &guess),
+        ("a;b\n1'311;0.5\n612;-0.125\n-2'000'000;1.250\n", &guess),
+        ("a;b\n1.311;0,5\n612;−0,125\n-2.000.000;1,250\n", &comma),
+        ("a b\n1,311 0.5\n612 -0.125\n-2,000,000 1.250\n", &point),
     ] {
-        assert_eq!(cells(text), [1311.0, 0.5, 612.0, -0.125, -2e6, 1.25], "{text}");
+        assert_eq!(
+            cells(read(text, keys.clone())),
+            [1311.0, 0.5, 612.0, -0.125, -2e6, 1.25],
+            "{text}"
+        );
     }
-    assert_eq!(cells("a;b\n1,311;2\n612;3\n"), [1.311, 2.0, 612.0, 3.0]);
-    assert_refused(read_as("a,b\n\"1,311\",2\n612,3\n", Units::Gaussian), "decimal comma or");
-    assert_refused(read_as("a,b\n1,2\n1,3\n4,1.5.2024\n1,1\n", Units::Gaussian), "not a number");
-    assert_eq!(
-        labels(&read_as("1,1;50%\n1,10;100%\n1,0;50%\n", Units::Categorical).unwrap().data),
-        ["1,1|50%", "1,10|100%", "1|50%"]
-    );
+    assert_eq!(cells(read("a;b\n1,311;2\n", guess.clone())), [1.311, 2.0]);
+    // A column that is left out says nothing about the others.
+    let skip = toml::toml! { skip_columns = ["c"] };
+    assert_eq!(cells(read("a,b,c\n1.311,2,\"1,2\"\n", skip)), [1.311, 2.0]);
+    for doubtful in ["a,b\n\"1,311\",2\n", "a;b\n2;2.132\n", "a;b\n0.5;6,096\n", "a;b\n7;$2,020\n"]
+    {
+        assert_refused(read(doubtful, guess.clone()), "--decimal point or comma");
+    }
+    assert_refused(read("a,b\n1,2\n1,3\n4,1.5.2024\n1,1\n", guess), "not a number");
+    let answers = read_as("0,5;50%\n1,0;100%\n", Units::Categorical).unwrap().data;
+    assert_eq!(labels(&answers), ["0.5|50%", "1|100%"]);
 }
 
 #[test]

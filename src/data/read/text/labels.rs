@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::cell::{self, Cell};
-use super::number::{self, Decimals};
+use super::number::{self, Marks};
 use super::sample::{Line, later_half};
 
 /// Turns the text cells of a sample that are labels into [`Cell::Label`]. `known` are a model's.
@@ -69,31 +69,30 @@ impl Dictionary {
     const LIMIT: usize = 1 << 24;
 
     /// A cell's number, or NaN if it is missing. There is none once the dictionary is full.
-    pub fn number(&mut self, bytes: &[u8], decimals: Decimals) -> Option<f32> {
+    pub fn number(&mut self, bytes: &[u8], marks: Marks) -> Option<f32> {
         if let &[byte] = bytes {
             self.by_byte.resize(256, None);
             if self.by_byte[usize::from(byte)].is_none() {
-                self.by_byte[usize::from(byte)] = self.enter(bytes, decimals);
+                self.by_byte[usize::from(byte)] = self.enter(bytes, marks);
             }
             return self.by_byte[usize::from(byte)];
         } else if let Some(&number) = self.by_bytes.get(bytes) {
             return Some(number);
         }
-        let number = self.enter(bytes, decimals)?;
+        let number = self.enter(bytes, marks)?;
         Some(*self.by_bytes.entry(bytes.into()).or_insert(number))
     }
 
-    fn enter(&mut self, bytes: &[u8], decimals: Decimals) -> Option<f32> {
+    fn enter(&mut self, bytes: &[u8], marks: Marks) -> Option<f32> {
         let text = cell::text(bytes);
         let label = match Cell::parse(bytes) {
             // A word for nothing is also an answer, as in a column of symptoms.
             Cell::Missing if text.eq_ignore_ascii_case("none") => text,
             Cell::Blank | Cell::Missing => return Some(f32::NAN),
-            // 1 and 1.0 are one state. Long codes, and answers such as 1,2 or 50%, stay as they are written.
-            Cell::Number(number) => decimals
+            // 1 and 1.0 are one state. Long codes, and answers such as 50%, stay as they are written.
+            Cell::Number(number) => marks
                 .settle(bytes, number)
                 .filter(|number| number.abs() < Self::LIMIT as f64 && !number::has_symbol(&text))
-                .filter(|number| number.fract() == 0.0 || !text.contains(','))
                 .map_or(text, |number| (number as f32 + 0.0).to_string()),
             _ => text,
         };

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::cell::{self, Cell};
-use super::number::Decimals;
+use super::number;
 use super::sample::{Line, kinds, later_half};
 use crate::data::read::Template;
 use crate::data::read::source::Head;
@@ -14,7 +14,8 @@ pub struct Layout {
     pub titles: usize,
     /// The label columns that are no more than a margin of empty cells.
     pub margin: Vec<usize>,
-    pub decimals: Decimals,
+    /// What each column [shows](number::shows) of its decimal marks.
+    pub decimals: Vec<[bool; 2]>,
 }
 
 /// In a row with text, a word such as `y` or `t` names its column, unless that has words below.
@@ -117,12 +118,11 @@ impl Layout {
             .take_while(is_spare)
             .count();
         let identifier = (labels + 1..width).find(|&column| identifies(column)).filter(is_spare);
-        let numbers = rows.iter().flat_map(|row| {
-            let is_number = |&column: &usize| matches!(row.get(column), Cell::Number(_));
-            (labels..width).filter(is_number).map(|column| row.record.get(column))
-        });
-        let decimals =
-            Decimals::among(numbers.filter(|cell| cell.len() > 2).map(cell::text), separator);
+        let shown = |column: usize| {
+            let numbers = rows.iter().filter(|row| matches!(row.get(column), Cell::Number(_)));
+            let cells = numbers.map(|row| row.record.get(column)).filter(|cell| cell.len() > 2);
+            number::any(cells.map(|cell| number::shows(&cell::text(cell))))
+        };
         let words = rows
             .iter()
             .flat_map(|row| row.cells.iter().skip(labels))
@@ -130,7 +130,7 @@ impl Layout {
         Ok(Self {
             titles: first - usize::from(names.is_some()),
             margin: (0..labels).filter(|&column| names.is_none() && is_empty(column)).collect(),
-            decimals,
+            decimals: (0..width).map(shown).collect(),
             head: Head {
                 width,
                 names,

@@ -13,6 +13,7 @@ use cell::Cell;
 pub use cell::parse_level;
 use labels::Dictionary;
 use layout::Layout;
+use number::Marks;
 use records::{Record, Records};
 
 use super::input::Input;
@@ -28,6 +29,7 @@ const SEPARATORS: &[u8] = b"\t;,| ";
 pub struct Text {
     input: Input,
     separator: u8,
+    decimal: Option<char>,
     layout: Layout,
     /// If the cells are labels, their numbers.
     dictionary: Option<RefCell<Dictionary>>,
@@ -96,25 +98,12 @@ impl Text {
         Ok(Self {
             input,
             separator,
+            decimal: reading.decimal()?,
             layout,
             dictionary: is_categorical.then(RefCell::default),
             blank: reading.blank.clone().unwrap_or_default(),
             keeps_digits: template.is_some_and(|like| like.units == Units::Gaussian),
         })
-    }
-
-    /// A cell's number, or NaN if it is missing, or else what is wrong with it.
-    #[inline]
-    fn number(&self, cell: &[u8]) -> Result<f64, &'static str> {
-        match Cell::parse(cell) {
-            Cell::Text => Err(
-                "is not a number, true or false. Correct the cell, leave its column out with --skip-columns or, if all cells are labels, give --units categorical",
-            ),
-            Cell::Number(number) => self.layout.decimals.settle(cell, number).ok_or(
-                "could have a decimal comma or a separator of thousands. Save the table with neither",
-            ),
-            other => Ok(other.value().unwrap_or(f32::NAN).into()),
-        }
     }
 
     fn check_shape(&self, record: &Record, row: usize) -> Result<()> {
@@ -138,6 +127,20 @@ impl Text {
     }
 }
 
+/// A cell's number, or NaN if it is missing, or else what is wrong with it.
+#[inline]
+fn number(cell: &[u8], marks: Marks) -> Result<f64, &'static str> {
+    match Cell::parse(cell) {
+        Cell::Text => Err(
+            "is not a number, true or false. Correct the cell, leave its column out with --skip-columns or, if all cells are labels, give --units categorical",
+        ),
+        Cell::Number(number) => marks.settle(cell, number).ok_or(
+            "could have decimals or thousands. Say how decimals are marked, with --decimal point or comma",
+        ),
+        other => Ok(other.value().unwrap_or(f32::NAN).into()),
+    }
+}
+
 impl Source for Text {
     fn head(&self) -> Head {
         self.layout.head.clone()
@@ -156,6 +159,10 @@ impl Source for Text {
         for _ in 0..titles + usize::from(head.names.is_some()) {
             records.next(&mut record)?;
         }
+        let shown = number::any(columns.iter().map(|&column| decimals[column]));
+        let marks = Marks::new(self.separator, self.decimal, shown);
+        // Where nothing is written for what is absent, a row with no label may be all blank.
+        records.empty_width = (!self.blank.is_empty() && head.labels == 0).then_some(head.width);
         let labelled = Some(head.label_columns()).filter(|all| all != margin).unwrap_or_default();
         let (mut values, mut digits, mut row) = (vec![0.0; columns.len()], Vec::new(), 0);
         while records.next(&mut record)? {
@@ -166,12 +173,12 @@ impl Source for Text {
                 let is_filled_in = !self.blank.is_empty() && record.is_blank(column);
                 let cell = if is_filled_in { self.blank.as_bytes() } else { record.get(column) };
                 if let Some(dictionary) = &mut dictionary {
-                    *value = dictionary.number(cell, *decimals).ok_or_else(|| {
+                    *value = dictionary.number(cell, marks).ok_or_else(|| {
                         self.input.refuse("it has over 16 million different labels")
                     })?;
                     continue;
                 }
-                let number = self.number(cell).map_err(|problem| {
+                let number = number(cell, marks).map_err(|problem| {
                     let place = head.place(row, Some(record.line), column);
                     self.input
                         .refuse(format!("{place} holds {:?}, which {problem}", cell::text(cell)))

@@ -4,40 +4,56 @@
 const SPACERS: [char; 4] = ['\u{a0}', '\u{202f}', '\'', '’'];
 const CURRENCIES: [char; 4] = ['$', '€', '£', '¥'];
 
-/// How a table marks decimals, which decides the [doubtful](doubtful_mark) numbers.
+/// What the point and the comma do in a table's [doubtful](doubtful_mark) numbers.
+#[derive(Clone, Copy)]
+pub struct Marks([Role; 2]);
+
 #[derive(Clone, Copy, PartialEq)]
-pub enum Decimals {
-    Point,
-    Comma,
-    Both,
+enum Role {
+    Decimals,
+    Thousands,
     Unknown,
 }
 
-impl Decimals {
-    /// What some of a table's numbers show. Semicolons between cells are a sign of decimal commas.
-    pub fn among(numbers: impl Iterator<Item = String>, separator: u8) -> Self {
-        let clear = numbers.filter(|number| doubtful_mark(number).is_none());
-        let marks = Vec::from_iter(clear.filter_map(|number| decimal_mark(&number)));
-        match ['.', ','].map(|mark| marks.contains(&mark)) {
-            [true, false] => Self::Point,
-            [false, true] => Self::Comma,
-            [false, false] if separator != b';' => Self::Unknown,
-            _ => Self::Both,
-        }
+/// Whether a number shows that its table has decimal points, and whether decimal commas.
+pub fn shows(number: &str) -> [bool; 2] {
+    let mark = decimal_mark(number).filter(|_| doubtful_mark(number).is_none());
+    [mark == Some('.') || number.contains(['$', '£']), mark == Some(',')]
+}
+
+/// What several show between them.
+pub fn any(shown: impl Iterator<Item = [bool; 2]>) -> [bool; 2] {
+    shown.fold([false; 2], |[points, commas], [point, comma]| [points | point, commas | comma])
+}
+
+impl Marks {
+    /// Those of a table that has this separator and decimal mark or else [`shows`] these. A guess of
+    /// thousands needs two signs, since a stray cell would multiply a whole table.
+    pub fn new(separator: u8, decimal: Option<char>, [points, commas]: [bool; 2]) -> Self {
+        use Role::{Decimals, Thousands, Unknown};
+        Self(match (decimal, points, commas, separator) {
+            (Some('.'), ..) | (None, true, false, b',') => [Decimals, Thousands],
+            (Some(_), ..) => [Thousands, Decimals],
+            (_, true, true, _) => [Decimals, Decimals],
+            (_, false, true, _) | (_, false, false, b';') => [Unknown, Decimals],
+            _ => [Decimals, Unknown],
+        })
     }
 
     /// What a cell that was [parsed](parse) as `number` means here, unless that cannot be told.
     #[inline]
     pub fn settle(self, cell: &[u8], number: f64) -> Option<f64> {
-        let other = if self == Self::Comma { b'.' } else { b',' };
-        if self == Self::Both || cell.len() < "1,000".len() || !cell.contains(&other) {
+        let is_open = |&(mark, role): &(u8, Role)| {
+            role != Role::Decimals && cell.len() >= "1,000".len() && cell.contains(&mark)
+        };
+        let Some((mark, role)) = [b'.', b','].into_iter().zip(self.0).find(is_open) else {
             return Some(number);
-        }
+        };
         let text = String::from_utf8_lossy(cell).replace('"', "");
-        match (self, doubtful_mark(&text)) {
-            (_, None) => Some(number),
-            (Self::Unknown, _) => None,
-            _ => parse(&text.replace(char::from(other), "")),
+        match (doubtful_mark(&text), role) {
+            (None, _) => Some(number),
+            (_, Role::Thousands) => parse(&text.replace(char::from(mark), "")),
+            _ => None,
         }
     }
 }

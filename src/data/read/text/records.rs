@@ -58,6 +58,8 @@ pub struct Records<'a> {
     pub comments: usize,
     /// Rows of separators alone, as spreadsheets write.
     pub empty_rows: usize,
+    /// The number of cells at which such a row is data after all, if there is one.
+    pub empty_width: Option<usize>,
 }
 
 impl<'a> Records<'a> {
@@ -72,6 +74,7 @@ impl<'a> Records<'a> {
             separator,
             comments: 0,
             empty_rows: 0,
+            empty_width: None,
         })
     }
 
@@ -83,9 +86,11 @@ impl<'a> Records<'a> {
                 && !SPREADSHEET_ERRORS.iter().any(|error| text.starts_with(error.as_bytes()))
             {
                 self.comments += 1;
-            } else if !text.is_empty() {
+            } else if !text.is_empty()
+                || self.separator == b'\t' && self.lines.line.contains(&b'\t')
+            {
                 self.split(record)?;
-                if record.filled() > 0 {
+                if record.filled() > 0 || self.empty_width == Some(record.len()) {
                     return Ok(true);
                 }
                 self.empty_rows += 1;
