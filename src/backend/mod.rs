@@ -34,6 +34,7 @@ pub use link::{Gaussian, Link, Side};
 use ops::Step;
 pub use ops::{Moments, Ops};
 use plain::Plain;
+pub use response::reciprocal;
 pub use selection::Ladder;
 pub use states::States;
 

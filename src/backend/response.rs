@@ -18,7 +18,7 @@ impl<B: Backend> Side<B> {
             Kind::OneHot(groups) => {
                 (fields.clone() - to_units(groups, log_sums(groups, fields))).exp()
             }
-            Kind::Normal(precision) => fields / precision.clone(),
+            Kind::Normal(precision) => fields * reciprocal(precision.clone()),
         }
     }
 
@@ -58,11 +58,11 @@ impl<B: Backend> Side<B> {
                 let (levels, size) = (self.levels, fields.clone().abs() * self.levels.span());
                 fields * ((levels.off + levels.on) / 2.0)
                     + size.clone() / 2.0
-                    + size.neg().exp().log1p()
+                    + log(size.neg().exp() + 1.0)
             }
             Kind::OneHot(groups) => log_sums(groups, fields),
             Kind::Normal(precision) => {
-                (self.means(fields.clone()) * fields - (precision.clone() / TAU).log()) / 2.0
+                (self.means(fields.clone()) * fields - log(precision.clone() / TAU)) / 2.0
             }
         }
     }
@@ -83,6 +83,20 @@ impl<B: Backend> Side<B> {
         }
         .sum_dim(2)
     }
+}
+
+/// burn-ndarray's own has as few as 8 bits, and so do the gradients of its logarithms and of a dividend.
+pub fn reciprocal<B: Backend, const D: usize>(values: Tensor<B, D>) -> Tensor<B, D> {
+    values.ones_like() / values
+}
+
+/// The natural logarithm of an intermediate result, with a gradient by that [`reciprocal`].
+fn log<B: Backend, const D: usize>(values: Tensor<B, D>) -> Tensor<B, D> {
+    if !B::ad_enabled(&values.device()) {
+        return values.log();
+    }
+    let fixed = values.clone().detach();
+    fixed.clone().log() + (values - fixed.clone()) * reciprocal(fixed)
 }
 
 pub(super) fn indices<B: Backend>(
@@ -106,7 +120,7 @@ fn padded<B: Backend>(groups: &Groups, fields: Tensor<B, 3>) -> Tensor<B, 4> {
 fn log_sums<B: Backend>(groups: &Groups, fields: Tensor<B, 3>) -> Tensor<B, 3> {
     let padded = padded(groups, fields);
     let largest = padded.clone().detach().max_dim(3);
-    ((padded - largest.clone()).exp().sum_dim(3).log() + largest).squeeze_dim(3)
+    (log((padded - largest.clone()).exp().sum_dim(3)) + largest).squeeze_dim(3)
 }
 
 /// Gives each unit its group's value.

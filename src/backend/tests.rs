@@ -449,6 +449,18 @@ fn a_value_that_is_large_or_no_number_is_out_of_bounds() {
     }
 }
 
+/// The tolerance is tighter than any instruction set's approximate reciprocal.
+#[test]
+fn the_slope_of_a_log_normaliser_is_the_mean() {
+    let case = Case { rows: 40, sources: 70, seed: 6, ..LARGE };
+    for link in [case.link(), case.other_link(false), case.other_link(true)] {
+        let fields =
+            case.normal::<Autodiff<Tested>>(12, [case.rows, case.sources], 1.0).require_grad();
+        let slopes = fields.grad(&link.source.log_normalisers(fields.clone()).backward()).unwrap();
+        assert_close(&download(slopes), &download(link.source.means(fields)), 1e-5);
+    }
+}
+
 #[test]
 fn states_between_the_levels_or_with_a_gradient_are_still_right() {
     fn results<B: Backend>(ops: &dyn Ops<Autodiff<B>>) -> [Vec<f32>; 2] {

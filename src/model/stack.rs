@@ -3,7 +3,7 @@
 use burn::module::{Module, Param, ParamId};
 use burn::prelude::{Backend, Tensor};
 
-use crate::backend::{Link, Side, States, ops, upload};
+use crate::backend::{Link, Side, States, ops, reciprocal, upload};
 use crate::data::Dataset;
 use crate::kernel::{Kind, Matrix};
 use crate::unit::{Visible, remove_group_means};
@@ -89,10 +89,12 @@ impl<B: Backend> Stack<B> {
             .map_or_else(|| hidden_offset.zeros_like(), |bias| learned(bias.val()));
         let kind = self.visible.kind(|| {
             let variance = learned(self.log_variance.as_ref().expect("checked").val()).exp();
-            let precision = variance.ones_like() / variance.clone();
+            let precision = reciprocal(variance.clone());
             weight = ops().scale_rows(weight.clone(), precision.clone());
-            (bias, hidden_bias) =
-                (bias.clone() * precision.clone(), hidden_bias.clone() / variance.mean_dim(2));
+            (bias, hidden_bias) = (
+                bias.clone() * precision.clone(),
+                hidden_bias.clone() * reciprocal(variance.mean_dim(2)),
+            );
             precision
         });
         Link::new(
