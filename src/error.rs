@@ -55,7 +55,7 @@ pub enum Error {
     #[error("cannot resume: {0}")]
     Resume(String),
     /// The parameters grew past 10¹⁵, or stopped being numbers.
-    #[error("training diverged by epoch {epoch}{}; try a smaller learning rate", kept.map(|kept| format!(", and the run keeps its model of epoch {kept}")).unwrap_or_default())]
+    #[error("training diverged by epoch {epoch}{}; try a smaller learning rate", kept.map_or_default(|kept| format!(", and the run keeps its model of epoch {kept}")))]
     Diverged { epoch: usize, kept: Option<usize> },
 }
 

@@ -57,6 +57,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 
 /// Keeps other processes out of a folder while it lives. Some cluster file systems have no locks, and
 /// work there is still worth having, so there it keeps nobody out.
+#[derive(Debug)]
 pub struct Lock(File);
 
 impl Lock {
@@ -96,6 +97,8 @@ pub fn extension(path: &Path) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::assert_matches;
+
     use std::io::Write;
 
     use super::*;
@@ -105,7 +108,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let lock = Lock::take(folder.path()).unwrap();
         let _inherited = lock.0.try_clone().unwrap();
-        assert!(matches!(Lock::take(folder.path()), Err(Error::Busy(_))));
+        assert_matches!(Lock::take(folder.path()), Err(Error::Busy(_)));
         drop(lock);
         Lock::take(folder.path()).unwrap();
     }
@@ -119,7 +122,7 @@ mod tests {
             file.write_all(&[0; 100_000])?;
             Err(io::ErrorKind::StorageFull.into())
         });
-        assert!(matches!(failure, Err(Error::Write { .. })));
+        assert_matches!(failure, Err(Error::Write { .. }));
         assert_eq!(fs::read(&path).unwrap(), b"old");
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
     }

@@ -7,12 +7,12 @@ use crate::error::{Error, Result};
 /// Smaller needs are met without asking the system.
 const SLIGHT: u128 = 1 << 27;
 
-/// Refuses to go on unless about this many more bytes are free.
+/// Refuses to go on unless about this many more bytes are free, on a system that can tell.
 pub fn check(what: &str, needed: u128) -> Result<()> {
-    if needed < SLIGHT || !sysinfo::IS_SUPPORTED_SYSTEM {
+    if needed < SLIGHT {
         return Ok(());
     }
-    let mut system = System::new();
+    let Ok(mut system) = System::new() else { return Ok(()) };
     system.refresh_memory();
     let container =
         system.cgroup_limits().map(|group| group.total_memory.saturating_sub(group.rss));

@@ -13,12 +13,11 @@ use crate::rng::Key;
 use crate::unit::Units;
 
 /// The backend that the suite runs on: the GPU's, if one is compiled in.
-#[cfg(feature = "cuda")]
-pub type Tested = crate::Cuda;
-#[cfg(all(feature = "wgpu", not(feature = "cuda")))]
-pub type Tested = crate::Wgpu;
-#[cfg(not(any(feature = "wgpu", feature = "cuda")))]
-pub type Tested = crate::Cpu;
+pub type Tested = cfg_select! {
+    feature = "cuda" => crate::Cuda,
+    feature = "wgpu" => crate::Wgpu,
+    _ => crate::Cpu,
+};
 pub const IS_GPU: bool = cfg!(feature = "gpu");
 /// A backend that takes the plain path.
 pub type Untuned = burn_flex::Flex;

@@ -251,8 +251,7 @@ impl Findings {
             ("pair covariances", "pairs", found.pairs),
         ] {
             self.lines.extend(fit.map(|Match { correlation, error, .. }| {
-                let correlation =
-                    correlation.map(|r| format!("Pearson r {r:.4}, ")).unwrap_or_default();
+                let correlation = correlation.map_or_default(|r| format!("Pearson r {r:.4}, "));
                 (
                     name,
                     format!("{correlation}root mean square error {error:.4}, of {values} values"),

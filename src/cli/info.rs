@@ -54,6 +54,6 @@ impl Info {
             ("metrics of epoch", saved.metrics().map(|metrics| metrics.epoch.to_string())),
         ];
         let known = lines.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        print_table(known.chain(saved.metrics().map(figures).unwrap_or_default()))
+        print_table(known.chain(saved.metrics().map_or_default(figures)))
     }
 }

@@ -95,7 +95,7 @@ impl Study {
                         "{:3.0}%  {} left{}",
                         100.0 * done,
                         clock.left(done),
-                        finished.map(describe).unwrap_or_default()
+                        finished.map_or_default(describe)
                     ));
                 }
             })?;

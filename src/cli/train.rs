@@ -195,7 +195,7 @@ fn describe<B: Backend>(run: &Run<B>, folder: &Path, device: &B::Device) {
 }
 
 fn show_progress<B: Backend>(run: &Run<B>, first_update: usize, clock: &Clock) {
-    let (trainer, figures) = (run.trainer(), run.history().last().map(figures).unwrap_or_default());
+    let (trainer, figures) = (run.trainer(), run.history().last().map_or_default(figures));
     let (done, total, epochs) =
         (trainer.updates(), trainer.total_updates(), trainer.config().epochs);
     let figures =

@@ -48,7 +48,6 @@ impl Dataset {
 fn check_size(name: &'static str, size: usize) -> Result<()> {
     (2..=16)
         .contains(&size)
-        .then_some(())
         .ok_or_else(|| Error::setting(name, format!("must be from 2 to 16, not {size}")))
 }
 

@@ -128,6 +128,8 @@ impl<B: Backend> Rbm<B> {
 
 #[cfg(test)]
 mod tests {
+    use std::assert_matches;
+
     use burn::prelude::Tensor;
     use proptest::prelude::*;
 
@@ -178,7 +180,7 @@ mod tests {
             Enumeration::new(&Visible::Two(Units::Binary), visible, hidden).for_evaluation()
         };
         assert!(limit(784, 26).is_ok());
-        assert!(matches!(limit(784, 27), Err(Error::NotEnumerable { most: 26, .. })));
+        assert_matches!(limit(784, 27), Err(Error::NotEnumerable { most: 26, .. }));
         assert!(limit(100_000, 2000).is_err());
     }
 }

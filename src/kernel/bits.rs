@@ -226,7 +226,7 @@ fn column_sums<S: Simd>(simd: S, bits: &BitMatrix, weights: &[f32]) -> Vec<f32> 
     let mut sums = vec![0.0; across * WIDTH];
     // A block at a time, since one long sum would lose precision.
     for (block, weights) in bits.words.chunks(WIDTH * across).zip(weights.chunks(WIDTH)) {
-        for (word, sums) in sums.chunks_exact_mut(WIDTH).enumerate() {
+        for (word, sums) in sums.as_chunks_mut::<WIDTH>().0.iter_mut().enumerate() {
             let mut parts = [zero; WIDTH / LANES];
             for (row, &weight) in block.chunks_exact(across).zip(weights) {
                 for (vector, part) in parts.iter_mut().enumerate() {

@@ -101,7 +101,7 @@ fn round_band<S: Simd>(simd: S, rows: &[f32], columns: usize) -> Band {
         }
         *own_unit = unit(((squares[0] + squares[1]) + (squares[2] + squares[3])).reduce_sum());
     }
-    for (span, pairs) in spans(columns, WIDTH).zip(band.pairs.chunks_exact_mut(WIDTH / 2)) {
+    for (span, pairs) in spans(columns, WIDTH).zip(band.pairs.as_chunks_mut::<{ WIDTH / 2 }>().0) {
         let mut halves = [[i32x16::splat(simd, 0); HEIGHT]; 2];
         for (index, row) in rows.chunks(columns).enumerate().take(HEIGHT) {
             let (strip, scale) = (Strip::padded(&row[span.clone()]), band.units[index].recip());

@@ -50,14 +50,14 @@ pub use tile::{ROW_STEP, spans};
 #[cfg(test)]
 pub fn instruction_sets() -> Vec<Isa> {
     let best = Isa::new();
-    #[cfg(target_arch = "x86_64")]
-    let all = [
-        best.as_sse2().map(Isa::Sse2),
-        best.as_sse4_2().map(Isa::Sse4_2),
-        best.as_avx2().map(Isa::Avx2),
-        best.as_avx512().map(Isa::Avx512),
-    ];
-    #[cfg(not(target_arch = "x86_64"))]
-    let all = [Some(best)];
+    let all = cfg_select! {
+        target_arch = "x86_64" => [
+            best.as_sse2().map(Isa::Sse2),
+            best.as_sse4_2().map(Isa::Sse4_2),
+            best.as_avx2().map(Isa::Avx2),
+            best.as_avx512().map(Isa::Avx512),
+        ],
+        _ => [Some(best)],
+    };
     all.into_iter().flatten().collect()
 }

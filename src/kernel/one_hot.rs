@@ -133,7 +133,7 @@ fn panels(edges: &[usize]) -> Vec<Range<usize>> {
         }
     }
     starts.push(edges.len() - 1);
-    starts.windows(2).map(|pair| pair[0]..pair[1]).collect()
+    starts.array_windows().map(|&[start, end]| start..end).collect()
 }
 
 /// Gives each column of the tiles a vector of up to 16 `rows`. Spare lanes repeat the last row.

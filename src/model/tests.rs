@@ -1,5 +1,7 @@
 //! The model against enumeration of its energy, on the tuned path and the plain one.
 
+use std::assert_matches;
+
 use burn::prelude::{Backend, Tensor};
 use burn_autodiff::Autodiff;
 use proptest::prelude::*;
@@ -111,9 +113,9 @@ fn the_gradient_is_right_at_fields_of_zero_and_of_a_thousand() {
 fn tensors_that_do_not_fit_are_errors_and_not_panics() {
     let model = random_model::<Tested>(Units::Binary, 4, 3, 1.0, 0);
     let (device, parameters) = (model.device(), model.parameters());
-    assert!(matches!(model.free_energy(Tensor::zeros([2, 3], &device)), Err(Error::Shape(_))));
-    assert!(matches!(model.visible_means(Tensor::zeros([0, 3], &device)), Err(Error::Shape(_))));
-    assert!(matches!(model.gibbs(&rows([1], 3), 1, 0), Err(Error::Shape(_))));
+    assert_matches!(model.free_energy(Tensor::zeros([2, 3], &device)), Err(Error::Shape(_)));
+    assert_matches!(model.visible_means(Tensor::zeros([0, 3], &device)), Err(Error::Shape(_)));
+    assert_matches!(model.gibbs(&rows([1], 3), 1, 0), Err(Error::Shape(_)));
     for wrong in [
         Parameters { visible_bias: Tensor::zeros([3], &device), ..parameters.clone() },
         Parameters { hidden_offset: Tensor::full([3], f32::NAN, &device), ..parameters.clone() },
@@ -123,6 +125,6 @@ fn tensors_that_do_not_fit_are_errors_and_not_panics() {
             ..parameters
         },
     ] {
-        assert!(matches!(Rbm::new(wrong), Err(Error::Shape(_))));
+        assert_matches!(Rbm::new(wrong), Err(Error::Shape(_)));
     }
 }

@@ -246,9 +246,7 @@ impl Config {
             rule: &str,
             value: impl std::fmt::Debug,
         ) -> Result<()> {
-            holds
-                .then_some(())
-                .ok_or_else(|| Error::setting(name, format!("must be {rule}, not {value:?}")))
+            holds.ok_or_else(|| Error::setting(name, format!("must be {rule}, not {value:?}")))
         }
         require(self.hidden > 0, "hidden", "at least 1", self.hidden)?;
         require(self.batch_size > 0, "batch size", "at least 1", self.batch_size)?;

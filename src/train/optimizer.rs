@@ -181,7 +181,7 @@ fn regrouped<B: Backend>(
 ) -> Vec<Moments<B>> {
     let [first, mut second] = [0, 1].map(|order| {
         let all: Option<Vec<_>> = moments.iter().map(|moments| moments[order].clone()).collect();
-        all.filter(|all| !all.is_empty()).map(&regroup).unwrap_or_default().into_iter()
+        all.filter(|all| !all.is_empty()).map_or_default(&regroup).into_iter()
     });
     first.map(|first| [Some(first), second.next()]).collect()
 }

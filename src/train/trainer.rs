@@ -143,7 +143,7 @@ impl<B: Backend> Trainer<B> {
 
     pub(crate) fn check_bounded(&self) -> Result<()> {
         let epoch = self.updates().div_ceil(self.inner.updates_per_epoch());
-        self.inner.stack.is_bounded().then_some(()).ok_or(Error::Diverged { epoch, kept: None })
+        self.inner.stack.is_bounded().ok_or(Error::Diverged { epoch, kept: None })
     }
 }
 

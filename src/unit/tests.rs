@@ -66,8 +66,8 @@ impl Truth {
             Some(all.visible_offset),
             Some(all.hidden_offset),
         ];
-        let tensors = rows
-            .map(|row| row.map(download).unwrap_or_default().into_iter().map(f64::from).collect());
+        let tensors =
+            rows.map(|row| row.map_or_default(download).into_iter().map(f64::from).collect());
         if model.units() == Units::Categorical {
             let labels =
                 (0..12).flat_map(|state| [state % 3, 0, state / 3]).map(|state| state.to_string());

@@ -79,9 +79,8 @@ impl Table<'_> {
             return Err(self.refuse("it has no rows of values"));
         }
         let head = self.source.head();
-        let heading = |column: usize| {
-            head.names.as_ref().map_or(String::new(), |names| names[column].clone())
-        };
+        let heading =
+            |column: usize| head.names.as_ref().map_or_default(|names| names[column].clone());
         let headings = head.label_columns().into_iter().map(heading).chain(repeat(String::new()));
         let headings = headings.take(labels.len() / rows).collect();
         let labels = (!labels.is_empty()).then_some(Labels { headings, cells: labels });

@@ -123,7 +123,7 @@ impl Lookups {
 
 /// How many groups of this many bits reach the last that is used.
 fn groups(used: u64, bits: usize) -> usize {
-    (WIDTH - used.leading_zeros() as usize).div_ceil(bits)
+    (used.bit_width() as usize).div_ceil(bits)
 }
 
 #[simd]

@@ -1,5 +1,7 @@
 //! Every method against sums in double precision, whether or not it would be chosen.
 
+use std::assert_matches;
+
 use ndarray::Array2;
 use proptest::prelude::*;
 
@@ -164,6 +166,6 @@ fn no_method_depends_on_the_threads() {
 fn only_draws_are_rounded() {
     let bits = bits(&coins(0, 500 * WIDTH, 0.5), WIDTH);
     let method = |precision| Lookups::new(Isa::new(), &bits, precision).plans[0].method;
-    assert!(matches!(method(Precision::Draws), Method::Rounded(_)));
-    assert!(matches!(method(Precision::Full), Method::Table(_)));
+    assert_matches!(method(Precision::Draws), Method::Rounded(_));
+    assert_matches!(method(Precision::Full), Method::Table(_));
 }

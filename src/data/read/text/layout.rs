@@ -251,7 +251,7 @@ fn tells_rows_apart(rows: &[Line], column: usize) -> bool {
 }
 
 fn is_consecutive(numbers: &[f32]) -> bool {
-    numbers.windows(2).all(|pair| pair[1] == pair[0] + 1.0)
+    numbers.array_windows().all(|&[number, next]| next == number + 1.0)
 }
 
 fn are_distinct(numbers: &[f32]) -> bool {

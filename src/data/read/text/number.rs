@@ -46,7 +46,7 @@ impl Marks {
         let is_open = |&(mark, role): &(u8, Role)| {
             role != Role::Decimals && cell.len() >= "1,000".len() && cell.contains(&mark)
         };
-        let Some((mark, role)) = [b'.', b','].into_iter().zip(self.0).find(is_open) else {
+        let Some((mark, role)) = b".,".iter().copied().zip(self.0).find(is_open) else {
             return Some(number);
         };
         let text = String::from_utf8_lossy(cell).replace('"', "");
@@ -81,10 +81,10 @@ pub fn has_symbol(number: &str) -> bool {
 /// The sign, and what is left without it and any symbol of a unit.
 fn unsigned(text: &str) -> (&str, &str) {
     let is_symbol = |mark: char| mark.is_whitespace() || CURRENCIES.contains(&mark);
-    let text = text.strip_suffix('%').unwrap_or(text).trim_matches(is_symbol);
+    let text = text.trim_suffix('%').trim_matches(is_symbol);
     match text.strip_prefix(['-', '−']) {
         Some(rest) => ("-", rest.trim_start_matches(is_symbol)),
-        None => ("", text.strip_prefix('+').unwrap_or(text)),
+        None => ("", text.trim_prefix('+')),
     }
 }
 

@@ -88,6 +88,6 @@ pub fn misfit_of_labels(sample: &[Record]) -> Misfit {
     (
         false,
         widths.iter().all(|&width| width == 1),
-        widths.windows(2).filter(|pair| pair[0] != pair[1]).count(),
+        widths.array_windows().filter(|[width, next]| width != next).count(),
     )
 }
