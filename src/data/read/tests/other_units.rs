@@ -220,3 +220,20 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn totals_below_a_table_are_no_data_but_rows_of_such_a_name_within_it_are() {
+    let read = |labels: &[&str]| {
+        let rows = labels.iter().zip(1..).map(|(label, n)| format!("{label},{n}.5,{}.25\n", n * n));
+        let text = format!("name,length,mass\n{}", String::from_iter(rows));
+        read_as(text, Units::Gaussian).unwrap()
+    };
+    let closed = read(&["a", "b", "c", "d", "e", "Total:", "MEAN"]);
+    assert_eq!(closed.data.matrix.values(), read(&["a", "b", "c", "d", "e"]).data.matrix.values());
+    assert!(closed.summary.ends_with("labels, 2 summary rows"), "{}", closed.summary);
+    for labels in [["a", "sum", "mean", "b", "c", "d"], ["a", "b", "c", "d", "average", "average"]]
+    {
+        let whole = read(&["u", "v", "w", "x", "y", "z"]);
+        assert_eq!(read(&labels).data.matrix.values(), whole.data.matrix.values());
+    }
+}

@@ -165,7 +165,7 @@ impl Source for Text {
         records.empty_width = (!self.blank.is_empty() && head.labels == 0).then_some(head.width);
         let labelled = Some(head.label_columns()).filter(|all| all != margin).unwrap_or_default();
         let (mut values, mut digits, mut row) = (vec![0.0; columns.len()], Vec::new(), 0);
-        while records.next(&mut record)? {
+        while records.next_of_data(&mut record, &labelled)? {
             self.check_shape(&record, row)?;
             let mut dictionary = self.dictionary.as_ref().map(RefCell::borrow_mut);
             digits.clear();
@@ -195,6 +195,7 @@ impl Source for Text {
             (*titles, "title line"),
             (records.comments, "comment"),
             (records.empty_rows, "empty row"),
+            (records.held.len(), "summary row"),
         ];
         Ok(set_aside
             .iter()

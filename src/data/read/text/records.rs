@@ -1,5 +1,7 @@
 //! Text as rows of cells, without its blank lines and comments.
 
+use std::collections::VecDeque;
+
 use csv_core::{ReadRecordResult, ReaderBuilder, Terminator};
 
 use crate::data::read::input::Input;
@@ -9,6 +11,23 @@ use crate::error::Result;
 /// Cells that start a line as a comment would.
 const SPREADSHEET_ERRORS: [&str; 7] =
     ["#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"];
+
+/// The labels of rows that sum up a table. Each may do so once, or else it names a class.
+const SUMMARIES: [&str; 13] = [
+    "total",
+    "totals",
+    "grand total",
+    "sum",
+    "mean",
+    "average",
+    "median",
+    "sd",
+    "std",
+    "stdev",
+    "min",
+    "max",
+    "count",
+];
 
 #[derive(Default)]
 pub struct Record {
@@ -60,6 +79,9 @@ pub struct Records<'a> {
     pub empty_rows: usize,
     /// The number of cells at which such a row is data after all, if there is one.
     pub empty_width: Option<usize>,
+    /// Rows that were read ahead. After the last row of data, they are the table's summaries.
+    pub held: VecDeque<Record>,
+    unused_summaries: Vec<&'static str>,
 }
 
 impl<'a> Records<'a> {
@@ -75,6 +97,8 @@ impl<'a> Records<'a> {
             comments: 0,
             empty_rows: 0,
             empty_width: None,
+            held: VecDeque::new(),
+            unused_summaries: SUMMARIES.into(),
         })
     }
 
@@ -97,6 +121,33 @@ impl<'a> Records<'a> {
             }
         }
         Ok(false)
+    }
+
+    /// The same, where rows at the end are no data if these columns label them as totals or the like.
+    pub fn next_of_data(&mut self, record: &mut Record, labels: &[usize]) -> Result<bool> {
+        if self.held.is_empty() {
+            loop {
+                if !self.next(record)? {
+                    return Ok(false);
+                }
+                let is_data = !labels.iter().any(|&column| self.take_summary(record.get(column)));
+                if is_data && self.held.is_empty() {
+                    return Ok(true);
+                }
+                self.held.push_back(record.compact());
+                if is_data {
+                    break;
+                }
+            }
+        }
+        *record = self.held.pop_front().expect("a row is held");
+        Ok(true)
+    }
+
+    fn take_summary(&mut self, label: &[u8]) -> bool {
+        let label = label.trim_ascii().trim_suffix(b":");
+        let is_it = |word: &mut &str| label.eq_ignore_ascii_case(word.as_bytes());
+        self.unused_summaries.extract_if(.., is_it).next().is_some()
     }
 
     /// Splits the line, and those that follow while a quote is open.
