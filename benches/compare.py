@@ -48,7 +48,11 @@ def build(backend: str) -> dict[str, str]:
     command = f"cargo build --release --bin rbm --bench library --features {backend}"
     output = subprocess.check_output([*command.split(), "--message-format", "json"], cwd=ROOT)
     built = [json.loads(line) for line in output.splitlines()]
-    return {row["target"]["name"]: row["executable"] for row in built if row.get("executable")}
+    paths = {row["target"]["name"]: row["executable"] for row in built if row.get("executable")}
+    # A closure that is not inlined loses the instruction set, and calls out for each operation.
+    if b"__fearless_simd_kernel" in Path(paths["rbm"]).read_bytes():
+        sys.exit("a SIMD operation was not inlined: look for callers of __fearless_simd_kernel")
+    return paths
 
 
 def on_cores(count: int) -> Callable[[], None]:

@@ -62,25 +62,32 @@ fn add_lines<S: Simd>(simd: S, factors: &[f32], lines: &[f32], length: usize) ->
     for used in used[..count].chunks(TOGETHER) {
         let line = |index: usize| &lines[used[index.min(used.len() - 1)] * length..];
         let factor = |index: usize| used.get(index).map_or(0.0, |&line| factors[line]);
-        let (lines, [p, q, r, s]) =
-            ([line(0), line(1), line(2), line(3)], [factor(0), factor(1), factor(2), factor(3)]);
-        let add = |sum: &mut Vector, [a, b, c, d]: [f32x16<S>; TOGETHER]| {
-            let first = a.mul_add(p, b.mul_add(q, f32x16::load_array_ref(simd, sum)));
-            (first + c.mul_add(r, d * s)).store_array(sum);
-        };
+        let lines = [line(0), line(1), line(2), line(3)];
+        let factors = [factor(0), factor(1), factor(2), factor(3)];
         let vectors = |line: usize| {
             lines[line].as_chunks().0[..whole].iter().map(|x| f32x16::load_array_ref(simd, x))
         };
         let fours = vectors(0).zip(vectors(1)).zip(vectors(2).zip(vectors(3)));
         for (sum, ((a, b), (c, d))) in sums.iter_mut().zip(fours) {
-            add(sum, [a, b, c, d]);
+            add_four(simd, factors, [a, b, c, d], sum);
         }
         if let Some(sum) = sums.get_mut(whole) {
             let rest = |line: usize| leading(simd, &lines[line][whole * LANES..]);
-            add(sum, [rest(0), rest(1), rest(2), rest(3)]);
+            add_four(simd, factors, [rest(0), rest(1), rest(2), rest(3)], sum);
         }
     }
     sums
+}
+
+#[inline(always)]
+fn add_four<S: Simd>(
+    simd: S,
+    [p, q, r, s]: [f32; 4],
+    [a, b, c, d]: [f32x16<S>; 4],
+    sum: &mut Vector,
+) {
+    let first = a.mul_add(p, b.mul_add(q, f32x16::load_array_ref(simd, sum)));
+    (first + c.mul_add(r, d * s)).store_array(sum);
 }
 
 /// A row's dot product with each of `count` lines that lie end to end.
