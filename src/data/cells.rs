@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use super::{Dataset, Schema, check_rows};
 use crate::error::{DATA_LIMIT, Error, Result, check_size};
@@ -134,8 +135,8 @@ impl Dataset {
             (Vec::from_iter(own.labels().iter().enumerate().map(renumbered)), None);
         let places =
             (0..self.rows()).flat_map(|row| (0..self.columns()).map(move |column| (row, column)));
-        let cells = places.map(|(row, column)| {
-            let state = self.cell(row, column)? as usize;
+        let cells = places.zip(self.cells().flatten()).map(|((row, column), state)| {
+            let state = state? as usize;
             numbers[column][state].or_else(|| {
                 stranger.get_or_insert((row, column, state));
                 None
@@ -176,35 +177,36 @@ impl Dataset {
     /// For each row in turn, whether each of its [units](Self::to_tensor) is above zero. A missing cell
     /// is off, and a probability gives one fixed draw.
     pub fn iter(&self) -> impl Iterator<Item = impl Iterator<Item = bool>> {
-        (0..self.rows())
-            .map(move |row| (0..self.width()).map(move |unit| self.matrix.get(row, unit) > 0.0))
+        (0..self.rows()).map(|row| self.matrix.row(row).into_iter().map(|unit| unit > 0.0))
     }
 
     /// For each row in turn, each cell's probability of being on, the number of its
     /// [state](Schema::states), or its measurement. A missing cell is `None`.
     pub fn cells(&self) -> impl Iterator<Item = impl Iterator<Item = Option<f32>>> {
-        (0..self.rows())
-            .map(move |row| (0..self.columns()).map(move |column| self.cell(row, column)))
+        (0..self.rows()).map(|row| {
+            let cells = match &self.schema.states {
+                Some(states) => {
+                    let units = self.matrix.row(row);
+                    let state = |own: Range<usize>| units[own].iter().position(|&on| on > 0.0);
+                    let number = |own| state(own).map_or(f32::NAN, |state| state as f32);
+                    states.groups().iter().map(number).collect()
+                }
+                None => self.units_in(row),
+            };
+            cells.into_iter().map(|cell| (!cell.is_nan()).then_some(cell))
+        })
     }
 
-    pub(crate) fn cell(&self, row: usize, column: usize) -> Option<f32> {
-        match &self.schema.states {
-            Some(states) => states
-                .groups()
-                .get(column)
-                .position(|unit| self.matrix.get(row, unit) > 0.0)
-                .map(|state| state as f32),
-            None => self.unit(row, column),
+    /// A row's units, or their probabilities, with NaN for those that are missing.
+    pub(super) fn units_in(&self, row: usize) -> Vec<f32> {
+        let mut units = match &self.probabilities {
+            Some(all) => all[row * self.width()..][..self.width()].to_vec(),
+            None => self.matrix.row(row),
+        };
+        for unit in self.missing.iter().flat_map(|missing| missing.set_in(row)) {
+            units[unit] = f32::NAN;
         }
-    }
-
-    #[inline]
-    pub(super) fn unit(&self, row: usize, unit: usize) -> Option<f32> {
-        match (&self.missing, &self.probabilities) {
-            (Some(missing), _) if missing.get(row, unit) => None,
-            (_, Some(probabilities)) => Some(probabilities[row * self.width() + unit]),
-            _ => Some(self.matrix.get(row, unit)),
-        }
+        units
     }
 }
 

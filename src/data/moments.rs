@@ -37,9 +37,9 @@ impl Dataset {
     fn unit_means(&self, unknown: f64, term: impl Fn(usize, f64) -> f64) -> Vec<f64> {
         let mut totals = vec![(0.0, 0.0); self.width()];
         for row in self.counted_rows() {
-            let weight = self.weight(row);
-            for (unit, (sum, known)) in totals.iter_mut().enumerate() {
-                if let Some(value) = self.unit(row, unit) {
+            let (weight, values) = (self.weight(row), self.units_in(row));
+            for (unit, ((sum, known), value)) in totals.iter_mut().zip(values).enumerate() {
+                if !value.is_nan() {
                     (*sum, *known) = (*sum + weight * term(unit, value.into()), *known + weight);
                 }
             }
@@ -68,9 +68,10 @@ impl Dataset {
         }
         let (rows, mut stream) = (self.by_weight(0.5), Key::new(0).of(Purpose::Missing).stream());
         let mut plain = self.matrix.select(rows.iter().copied());
+        let Some(missing) = &self.missing else { return Cow::Owned(plain) };
         for units in (0..self.columns()).map(|column| self.schema.units_of(column)) {
-            let is_known = |&row: &usize| self.unit(row, units.start).is_some();
-            if self.missing.is_none() || !rows.iter().any(is_known) {
+            let is_known = |&row: &usize| !missing.get(row, units.start);
+            if !rows.iter().any(is_known) {
                 continue;
             }
             for (place, _) in rows.iter().enumerate().filter(|(_, row)| !is_known(row)) {

@@ -75,6 +75,12 @@ impl BitMatrix {
         self.row(row)[column / WIDTH] >> (column % WIDTH) & 1 == 1
     }
 
+    /// The columns whose bits are set in a row.
+    pub fn set_in(&self, row: usize) -> impl Iterator<Item = usize> {
+        let words = self.row(row).iter().enumerate();
+        words.flat_map(|(index, &word)| places(word).map(move |place| index * WIDTH + place))
+    }
+
     /// The number of bits that are set.
     pub fn count(&self) -> usize {
         self.words.iter().map(|word| word.count_ones() as usize).sum()

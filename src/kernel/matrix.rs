@@ -64,6 +64,18 @@ impl Matrix {
         }
     }
 
+    /// A whole row of those.
+    pub fn row(&self, row: usize) -> Vec<f32> {
+        match self {
+            Self::Bits(bits) => {
+                let mut values = vec![0.0; bits.columns()];
+                bits.set_in(row).for_each(|column| values[column] = 1.0);
+                values
+            }
+            Self::Reals(values) => values.row(row).to_vec(),
+        }
+    }
+
     /// Some rows as they lie in memory, to compare or to hash.
     pub fn bytes(&self, rows: Range<usize>) -> &[u8] {
         let all: &[u8] = match self {

@@ -107,7 +107,8 @@ impl Dataset {
             (Some(numbers), Some(state)) => numbers[column][state as usize],
             _ => levels.off + levels.span() * cell.unwrap_or(f32::NAN),
         };
-        writer.extend(self.cells().flat_map(|row| row.enumerate().map(number)))?;
+        self.cells()
+            .try_for_each(|row| writer.extend(Vec::from_iter(row.enumerate().map(number))))?;
         writer.finish()
     }
 

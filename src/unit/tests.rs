@@ -329,8 +329,9 @@ fn clamps_and_imputation_follow_the_conditional() {
     fn check<B: Backend>(model: Rbm<B>) {
         let (truth, row) =
             (Truth::new(&model), if model.units() == Units::Gaussian { 3500 } else { 2 });
-        let held = truth.rows.cell(row, 0).unwrap();
-        let fits = |row| truth.rows.cell(row, 0) == Some(held);
+        let firsts = Vec::from_iter(truth.rows.cells().flat_map(|row| row.flatten().take(1)));
+        let held = firsts[row];
+        let fits = |row: usize| firsts[row] == held;
         let clamp = model.parse_clamp(&format!("1={held}")).unwrap();
         let samples = model.sample_with(&Sampling {
             count: CHAINS,
@@ -358,11 +359,8 @@ fn clamps_and_imputation_follow_the_conditional() {
             assert!((found - expected).abs() < 0.02, "{found} for {expected}");
         }
         if model.units() == Units::Categorical {
-            assert!(
-                expected[4..]
-                    .iter()
-                    .all(|&share| share <= expected[4 + filled.cell(0, 2).unwrap() as usize])
-            );
+            let state = filled.cells().flatten().nth(2).flatten().unwrap() as usize;
+            assert!(expected[4..].iter().all(|&share| share <= expected[4 + state]));
         }
     }
     on_both_paths(check, check);

@@ -20,16 +20,14 @@ impl Table<'_> {
 
 /// Whether every column that varies at all varies as no labels would.
 pub fn leave_no_doubt(data: &Dataset) -> bool {
-    (0..data.columns()).all(|column| {
-        let mut seen = Vec::new();
-        for value in (0..data.rows()).filter_map(|row| data.cell(row, column)) {
-            if seen.len() == VARIETY[1] {
-                return true;
-            } else if !seen.contains(&value) {
-                seen.push(value);
-            }
+    let mut seen = vec![Vec::new(); data.columns()];
+    for row in data.cells() {
+        for (cell, seen) in row.zip(&mut seen).filter(|(_, seen)| seen.len() < VARIETY[1]) {
+            seen.extend(cell.filter(|value| !seen.contains(value)));
         }
-        seen.len() < 2
+    }
+    seen.iter().all(|seen| {
+        !(2..VARIETY[1]).contains(&seen.len())
             || seen.len() >= VARIETY[0].min(data.rows())
                 && seen.iter().any(|value| value.fract() != 0.0)
     })

@@ -96,8 +96,8 @@ impl Source for Dataset {
 
     fn visit(&self, columns: &[usize], visitor: &mut Visitor) -> Result<Vec<String>> {
         for row in 0..self.rows() {
-            let values = columns.iter().map(|&column| self.matrix.get(row, column));
-            visitor(Row::new(&mut Vec::from_iter(values)))?;
+            let values = self.matrix.row(row);
+            visitor(Row::new(&mut Vec::from_iter(columns.iter().map(|&column| values[column]))))?;
         }
         Ok(Vec::new())
     }

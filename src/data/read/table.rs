@@ -117,9 +117,12 @@ impl Table<'_> {
     pub fn check_varies(&self, data: &Dataset) -> Result<()> {
         /// The fewest different floats that a column's range must hold.
         const STEPS: f32 = 64.0;
-        let known = |column| (0..data.rows()).filter_map(move |row| data.cell(row, column));
-        let is_constant = |column| known(column).zip(known(column).skip(1)).all(|(a, b)| a == b);
-        if data.missing.is_some() && data.rows() > 3 && (0..data.columns()).all(is_constant) {
+        let mut firsts = vec![None; data.columns()];
+        let is_as_before = |(cell, first): (Option<f32>, &mut Option<f32>)| {
+            cell.is_none_or(|cell| *first.get_or_insert(cell) == cell)
+        };
+        let mut is_constant = || data.cells().all(|row| row.zip(&mut firsts).all(is_as_before));
+        if data.missing.is_some() && data.rows() > 3 && is_constant() {
             return Err(self.refuse(
                 "no column varies, apart from its missing cells. If an empty cell means absent, give --blank 0",
             ));
