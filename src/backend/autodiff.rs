@@ -178,9 +178,12 @@ impl<B: Backend, const N: usize> Backward<B, N> for FreeEnergy {
 
     fn backward(self, step: Step<Self::State, N>, gradients: &mut Gradients, _: &mut Checkpointer) {
         let upstream = wrap::<B>(gradients.consume::<B>(&step.node));
-        let scaled = ops().scale_repeats(step.state, upstream);
-        for (parent, gradient) in step.parents.into_iter().zip(scaled) {
+        // A device would have to be waited for.
+        let is_one = ops::<B>().uses_pool()
+            && ops().download(upstream.clone()).iter().all(|&value| value == 1.0);
+        for (parent, local) in step.parents.into_iter().zip(step.state) {
             if let Some(parent) = parent {
+                let gradient = if is_one { local } else { local * upstream.clone() };
                 gradients.register::<B>(parent.id, primitive(gradient));
             }
         }

@@ -89,19 +89,6 @@ pub trait Ops<B: Backend>: Sync {
         self.join(moved.collect(), &shapes)
     }
 
-    /// Each repeat of some new results, which nothing else holds, times its factor. That is usually one.
-    /// A backward pass calls this, so it must not use the pool.
-    fn scale_repeats(
-        &self,
-        tensors: Vec<Tensor<B, 3>>,
-        factors: Tensor<B, 3>,
-    ) -> Vec<Tensor<B, 3>> {
-        if self.download(factors.clone()).iter().all(|&factor| factor == 1.0) {
-            return tensors;
-        }
-        tensors.into_iter().map(|tensor| tensor * factors.clone()).collect()
-    }
-
     /// Each row of a matrix times its own factor. The factors are `[repeats, 1, rows]`.
     fn scale_rows(&self, matrix: Tensor<B, 3>, factors: Tensor<B, 3>) -> Tensor<B, 3> {
         matrix * factors.swap_dims(1, 2)

@@ -4,11 +4,11 @@ use burn::prelude::{Backend, Int, Tensor};
 use burn::tensor::{DType, TensorPrimitive};
 use burn_cubecl::tensor::CubeTensor;
 use burn_cubecl::{BoolElement, CubeBackend, CubeRuntime};
-use cubecl::prelude::{ComputeClient, CubeCount, CubeDim, CubeElement, Numeric};
+use cubecl::prelude::{ComputeClient, CubeCount, CubeDim, CubeElement, TensorArg};
 
+use super::kernels::THREADS;
 use super::kernels::random::AddressLaunch;
 use super::kernels::units::LayerLaunch;
-use super::kernels::{MatricesLaunch, THREADS};
 use crate::backend::Side;
 use crate::rng::Key;
 
@@ -107,15 +107,8 @@ impl<B: Cube> Queue<B> {
     }
 }
 
-pub fn arg<B: Cube>(tensor: &Tensor<B, 3>) -> MatricesLaunch<f32, B::Runtime> {
-    matrices(B::raw(tensor))
-}
-
-pub fn matrices<T: Numeric, R: CubeRuntime>(raw: CubeTensor<R>) -> MatricesLaunch<T, R> {
-    let shape @ [repeats, rows, columns] = raw.meta.shape().dims();
-    let [repeat, row, column] =
-        [0, 1, 2].map(|axis| if shape[axis] > 1 { raw.meta.strides()[axis] } else { 0 });
-    MatricesLaunch::new(raw.into_array_arg(), repeats, rows, columns, repeat, row, column)
+pub fn arg<B: Cube>(tensor: &Tensor<B, 3>) -> TensorArg<B::Runtime> {
+    B::raw(tensor).into_tensor_arg()
 }
 
 pub fn address<R: CubeRuntime>(key: Key) -> AddressLaunch<R> {

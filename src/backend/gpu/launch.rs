@@ -1,16 +1,102 @@
-//! The other kernels that several operations use, as functions of tensors.
+//! The kernels as functions of tensors.
 
 use burn::prelude::Tensor;
 use cubecl::prelude::SequenceArg;
 
-use super::device::{CUBE, Cube, Queue, arg, layer};
-use super::kernels::{THREADS, copy, energy};
-use super::product::Product;
-use crate::backend::Link;
+use super::device::{CUBE, Cube, Queue, address, arg, layer};
+use super::kernels::product::{Finish, SIDE};
+use super::kernels::{THREADS, copy, energy, product, units};
+use crate::backend::{Link, Side};
 use crate::kernel::Kind;
+use crate::rng::Key;
 
+/// The cubes that keep a large GPU busy. A product with fewer gets smaller tiles.
+const BUSY: usize = 256;
+/// The longest inner dimension that goes without tiles.
+const SHALLOW: usize = 32;
 /// The most tensors that one kernel joins, which is within every device's bindings.
 const PARTS: usize = 13;
+
+/// `(left − offsets) × right`, where the operands spread over the repeats of `target`.
+pub struct Product<'a, B: Cube> {
+    pub left: &'a Tensor<B, 3>,
+    pub offsets: Option<&'a Tensor<B, 3>>,
+    pub right: &'a Tensor<B, 3>,
+    pub target: &'a Side<B>,
+}
+
+impl<'a, B: Cube> Product<'a, B> {
+    /// The one that gives the fields on a link's target layer.
+    pub fn through(link: &'a Link<B>, states: &'a Tensor<B, 3>) -> Self {
+        Self {
+            left: states,
+            offsets: Some(&link.source.offset),
+            right: &link.weight,
+            target: &link.target,
+        }
+    }
+
+    pub fn alone(&self) -> Tensor<B, 3> {
+        self.finished(Finish::Nothing, 1.0, Key::new(0))
+    }
+
+    pub fn fields(&self) -> Tensor<B, 3> {
+        self.finished(Finish::Field, 1.0, Key::new(0))
+    }
+
+    /// The target units' means or, with a β and a key, a draw.
+    pub fn response(&self, draw: Option<(f32, Key)>) -> Tensor<B, 3> {
+        let (beta, key) = draw.unwrap_or((1.0, Key::new(0)));
+        let Kind::OneHot(groups) = &self.target.kind else {
+            return self.finished(
+                if draw.is_some() { Finish::Draw } else { Finish::Mean },
+                beta,
+                key,
+            );
+        };
+        let (fields, queue) = (self.fields(), Queue::of(self.right));
+        let ([repeats, rows, _], edges) = (fields.dims(), queue.numbers(groups.edges().to_vec()));
+        units::respond_by_group::launch(
+            &queue.client,
+            queue.threads(repeats * rows * groups.count()),
+            CUBE,
+            arg(&fields),
+            edges.into_tensor_arg(),
+            beta,
+            address(key),
+            draw.is_some(),
+        );
+        fields
+    }
+
+    fn finished(&self, finish: Finish, beta: f32, key: Key) -> Tensor<B, 3> {
+        let ([_, rows, depth], [repeats, _, columns]) = (self.left.dims(), self.right.dims());
+        let cubes =
+            |each: usize| repeats * rows.div_ceil(SIDE * each) * columns.div_ceil(SIDE * each);
+        let each = [8, 4].into_iter().find(|&each| cubes(each) >= BUSY).unwrap_or(2);
+        let [left, offsets] = [self.left, self.offsets.unwrap_or(self.left)]
+            .map(|operand| arg(&operand.clone().expand([repeats, rows, depth])));
+        let queue = Queue::of(self.right);
+        let out = queue.empty([repeats, rows, columns]);
+        let (right, target, key) =
+            (arg(&self.right.clone().swap_dims(1, 2)), layer(self.target), address(key));
+        let (client, results, is_centred) = (&queue.client, arg(&out), self.offsets.is_some());
+        if depth <= SHALLOW {
+            let threads = queue.threads(repeats * rows * columns);
+            product::multiply_shallow::launch(
+                client, threads, CUBE, left, offsets, right, target, beta, key, results,
+                is_centred, finish,
+            );
+        } else {
+            let cubes = queue.cubes(cubes(each));
+            product::multiply::launch(
+                client, cubes, CUBE, left, offsets, right, target, beta, key, results, each,
+                is_centred, finish,
+            );
+        }
+        out
+    }
+}
 
 /// The rows that a cube sums: one, or one for each thread if the layers are narrow.
 pub fn height<B: Cube>(link: &Link<B>) -> usize {
@@ -27,7 +113,7 @@ pub fn free_energies<B: Cube>(
     let (fields, energies) =
         (Product::through(link, states).fields(), queue.empty([repeats, rows, 1]));
     let edges = match &link.target.kind {
-        Kind::OneHot(groups) => Some(queue.numbers(groups.edges().to_vec()).into_array_arg()),
+        Kind::OneHot(groups) => Some(queue.numbers(groups.edges().to_vec()).into_tensor_arg()),
         _ => None,
     };
     energy::free_energies::launch(

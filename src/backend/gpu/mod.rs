@@ -4,29 +4,25 @@
 mod device;
 mod kernels;
 mod launch;
-mod product;
 
 use std::slice::from_ref;
 
 use burn::prelude::Tensor;
 use burn::tensor::ElementConversion;
-use cubecl::prelude::SequenceArg;
 use ndarray::Array3;
 
 use super::autodiff::Fused;
 use super::{Gaussian, Ladder, Link, Ops, Plain, Side, States};
 use crate::kernel::{BitMatrix, Distribution, Levels};
 use crate::rng::Key;
-use device::{CUBE, Cube, Queue, Raw, address, arg, layer, matrices};
-use kernels::energy::{STRIP, TotalsLaunch};
+use device::{CUBE, Cube, Queue, Raw, address, arg, layer};
+use kernels::energy::TotalsLaunch;
+use kernels::product::SIDE;
 use kernels::{copy, energy, exchange, random};
-use launch::{concatenated, free_energies, height, stacked};
-use product::Product;
+use launch::{Product, concatenated, free_energies, height, stacked};
 
 /// The most values that are worth copying into one tensor, to save launches.
 const JOINED: usize = 1 << 22;
-/// The cubes that scale gradients, which nearly always find nothing to do.
-const SCALERS: usize = 256;
 
 pub struct Gpu;
 
@@ -47,7 +43,7 @@ fn gathered<B: Cube>(
         threads,
         CUBE,
         arg(values),
-        chosen.into_array_arg(),
+        chosen.into_tensor_arg(),
         first,
         arg(&out),
     );
@@ -114,8 +110,8 @@ impl<B: Cube> Ops<B> for Gpu {
         };
         let queue = Queue::on(&words.device());
         let (out, threads) = (queue.empty(shape), queue.threads(shape.iter().product()));
-        let (words, chosen) =
-            (matrices(B::raw_words(words)), queue.numbers(rows.to_vec()).into_array_arg());
+        let [words, chosen] =
+            [B::raw_words(words), queue.numbers(rows.to_vec())].map(Raw::<B>::into_tensor_arg);
         copy::unpack::launch(
             &queue.client,
             threads,
@@ -153,17 +149,6 @@ impl<B: Cube> Ops<B> for Gpu {
             queue.view(&pieces[0], start, shape)
         };
         shapes.iter().map(part).collect()
-    }
-
-    fn scale_repeats(
-        &self,
-        tensors: Vec<Tensor<B, 3>>,
-        factors: Tensor<B, 3>,
-    ) -> Vec<Tensor<B, 3>> {
-        let (queue, mut sequence) = (Queue::of(&factors), SequenceArg::new());
-        tensors.iter().for_each(|tensor| sequence.push(arg(tensor)));
-        copy::scale::launch(&queue.client, queue.cubes(SCALERS), CUBE, arg(&factors), sequence);
-        tensors
     }
 
     fn means(&self, link: &Link<B>, states: &States<B>) -> Tensor<B, 3> {
@@ -214,13 +199,16 @@ impl<B: Cube> Ops<B> for Gpu {
         rows: usize,
         [noise, key]: [Key; 2],
     ) -> States<B> {
-        let ([repeats, ..], [_, rank, _]) = (link.weight.dims(), gaussian.root.dims());
+        let mixing = Product { offsets: None, ..Product::through(link, &gaussian.root) }.alone();
+        let target =
+            Side { bias: Product::through(link, &gaussian.mean).fields(), ..link.target.clone() };
+        let [repeats, rank, _] = mixing.dims();
         let noise =
-            self.random(Distribution::Normal, noise, [repeats, rows, rank], &link.weight.device());
-        let about_mean = Side { bias: gaussian.mean.clone(), ..link.source.clone() };
-        let drawn =
-            Product { left: &noise, offsets: None, right: &gaussian.root, target: &about_mean };
-        self.draw(link, &States::Values(drawn.fields()), key)
+            self.random(Distribution::Normal, noise, [repeats, rows, rank], &mixing.device());
+        States::Values(
+            Product { left: &noise, offsets: None, right: &mixing, target: &target }
+                .response(Some((1.0, key))),
+        )
     }
 
     fn free_energy(&self, link: &Link<B>, parts: &[States<B>]) -> Tensor<B, 3> {
@@ -264,10 +252,10 @@ impl<B: Cube> Ops<B> for Gpu {
             queue.threads(repeats * chains),
             CUBE,
             arg(&energies),
-            starts.into_array_arg(),
+            starts.into_tensor_arg(),
             ladder.rounds(),
             address(key),
-            origins.clone().into_array_arg(),
+            origins.clone().into_tensor_arg(),
             arg(&accepted),
         );
         for (rung, states) in rungs.iter_mut().enumerate() {
@@ -294,17 +282,16 @@ impl<B: Cube> Fused<B> for Gpu {
                 .alone();
         let [sum, source_bias, target_bias, precision] =
             [1, sources, targets, sources].map(|units| queue.empty([repeats, 1, units]));
-        let flat = |tensor| B::raw(tensor).into_array_arg();
         energy::total::launch(
             &queue.client,
-            queue.cubes(repeats * sources.max(targets).div_ceil(STRIP)),
+            queue.cubes(repeats * sources.max(targets).div_ceil(SIDE)),
             CUBE,
             arg(&states),
             arg(&link.source.offset),
             arg(&slopes),
             arg(&energies),
             arg(&weights),
-            TotalsLaunch::new(flat(&sum), flat(&source_bias), flat(&target_bias), flat(&precision)),
+            TotalsLaunch::new(arg(&sum), arg(&source_bias), arg(&target_bias), arg(&precision)),
         );
         let precision = link.source.kind.precision().map(|_| precision);
         [sum, weight, source_bias, target_bias].into_iter().chain(precision).collect()

@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 
-use super::Matrices;
+use super::at;
 use super::random::{self, Address};
 
 /// `energies` has, for each rung, those of the chains of nearby rungs: from `starts[rung]` on, were
@@ -10,15 +10,15 @@ use super::random::{self, Address};
 /// shape that each state came from, and `accepted`, `[repeats, chains, pairs]`, the share of swaps.
 #[cube(launch)]
 pub fn swap(
-    energies: &Matrices<f32>,
-    starts: &Array<u32>,
+    energies: &Tensor<f32>,
+    starts: &Tensor<u32>,
     rounds: usize,
     key: &Address,
-    origins: &mut Array<u32>,
-    accepted: &mut Matrices<f32>,
+    origins: &mut Tensor<u32>,
+    accepted: &mut Tensor<f32>,
 ) {
-    let (chains, pairs) = (accepted.rows, accepted.columns);
-    let (ladders, own) = (accepted.repeats * chains, ABSOLUTE_POS);
+    let (chains, pairs) = (accepted.shape(1), accepted.shape(2));
+    let (ladders, own) = (accepted.shape(0) * chains, ABSOLUTE_POS);
     if own >= ladders {
         terminate!();
     }
@@ -27,7 +27,7 @@ pub fn swap(
         origins[rung * ladders + own] = (rung * ladders + own) as u32;
     }
     for pair in 0..pairs {
-        accepted.values[own * pairs + pair] = 0.0;
+        accepted[own * pairs + pair] = 0.0;
     }
     for half in 0..2 * rounds {
         for lower in range_stepped(1 - half % 2, pairs, 2usize) {
@@ -35,15 +35,15 @@ pub fn swap(
             let (below, above) = (origins[warm], origins[cool]);
             let (from_below, from_above) = (below as usize / ladders, above as usize / ladders);
             let (low, high) = (starts[lower] as usize, starts[lower + 1] as usize);
-            let gain = (energies.at(repeat, (low + from_below) * chains + chain, 0)
-                - energies.at(repeat, (low + from_above) * chains + chain, 0))
-                + (energies.at(repeat, (high + from_above) * chains + chain, 0)
-                    - energies.at(repeat, (high + from_below) * chains + chain, 0));
+            let gain = (at(energies, repeat, (low + from_below) * chains + chain, 0)
+                - at(energies, repeat, (low + from_above) * chains + chain, 0))
+                + (at(energies, repeat, (high + from_above) * chains + chain, 0)
+                    - at(energies, repeat, (high + from_below) * chains + chain, 0));
             let chance = gain.min(0.0).exp();
             if random::is_below(chance, key, repeat, half / 2 * pairs + lower, chain, chains) {
                 origins[warm] = above;
                 origins[cool] = below;
-                accepted.values[own * pairs + lower] += 1.0 / rounds as f32;
+                accepted[own * pairs + lower] += 1.0 / rounds as f32;
             }
         }
     }

@@ -1,7 +1,7 @@
 //! The GPU kernels, written once in CubeCL for wgpu and CUDA.
 //!
-//! Inputs have three axes and any strides, since CUDA pads rows and a transpose only swaps them. Sums
-//! are in float32 and in a fixed order, so a device gives the same bits every time.
+//! Inputs have three axes and any strides, since CUDA pads rows and a transpose only swaps them. All
+//! arithmetic is in float32 and in a fixed order, so a device gives the same bits every time.
 
 pub mod copy;
 pub mod energy;
@@ -15,35 +15,21 @@ use cubecl::prelude::*;
 /// The threads of a cube.
 pub const THREADS: usize = 256;
 
-/// A tensor of three axes, whose shape travels with a launch. That of CubeCL's own is a separate upload.
-#[derive(CubeLaunch, CubeType)]
-pub struct Matrices<T: Numeric> {
-    pub values: Array<T>,
-    pub repeats: usize,
-    pub rows: usize,
-    pub columns: usize,
-    pub repeat_stride: usize,
-    pub row_stride: usize,
-    pub column_stride: usize,
+#[cube]
+fn at<T: Numeric>(tensor: &Tensor<T>, repeat: usize, row: usize, column: usize) -> T {
+    tensor[repeat * tensor.stride(0) + row * tensor.stride(1) + column * tensor.stride(2)]
+}
+
+/// The repeat, row and column of a place in row-major order.
+#[cube]
+fn unravel(tensor: &Tensor<f32>, place: usize) -> (usize, usize, usize) {
+    let line = place / tensor.shape(2);
+    (line / tensor.shape(1), line % tensor.shape(1), place % tensor.shape(2))
 }
 
 #[cube]
-impl<T: Numeric> Matrices<T> {
-    /// An axis of length one has the same value everywhere.
-    pub fn at(&self, repeat: usize, row: usize, column: usize) -> T {
-        self.values
-            [repeat * self.repeat_stride + row * self.row_stride + column * self.column_stride]
-    }
-
-    /// The repeat, row and column of a place in row-major order.
-    pub fn unravel(&self, place: usize) -> (usize, usize, usize) {
-        let line = place / self.columns;
-        (line / self.rows, line % self.rows, place % self.columns)
-    }
-
-    pub fn size(&self) -> usize {
-        self.repeats * self.rows * self.columns
-    }
+fn size(tensor: &Tensor<f32>) -> usize {
+    tensor.shape(0) * tensor.shape(1) * tensor.shape(2)
 }
 
 /// Gives each thread of a cube the sum, or else the least, of the values of all that are a multiple

@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 
-use super::Matrices;
+use super::{size, unravel};
 use crate::kernel::QUANTILE;
 use crate::rng::{INCREMENTS, MULTIPLIERS};
 
@@ -85,10 +85,10 @@ pub fn normal(uniform: f32) -> f32 {
 }
 
 #[cube(launch)]
-pub fn fill(key: &Address, out: &mut Matrices<f32>, #[comptime] is_normal: bool) {
-    if ABSOLUTE_POS < out.size() {
-        let (repeat, row, column) = out.unravel(ABSOLUTE_POS);
-        let draw = uniform(key, repeat, row, column, out.columns);
-        out.values[ABSOLUTE_POS] = if is_normal { normal(draw) } else { draw };
+pub fn fill(key: &Address, out: &mut Tensor<f32>, #[comptime] is_normal: bool) {
+    if ABSOLUTE_POS < size(out) {
+        let (repeat, row, column) = unravel(out, ABSOLUTE_POS);
+        let draw = uniform(key, repeat, row, column, out.shape(2));
+        out[ABSOLUTE_POS] = if is_normal { normal(draw) } else { draw };
     }
 }

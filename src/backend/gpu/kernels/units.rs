@@ -2,15 +2,15 @@
 
 use cubecl::prelude::*;
 
-use super::Matrices;
+use super::at;
 use super::random::{self, Address};
 
 /// A [`Side`](crate::backend::Side) on the device. Without precisions, the bias stands in for them.
 #[derive(CubeLaunch, CubeType)]
 pub struct Layer {
-    pub bias: Matrices<f32>,
-    pub offset: Matrices<f32>,
-    pub precision: Matrices<f32>,
+    pub bias: Tensor<f32>,
+    pub offset: Tensor<f32>,
+    pub precision: Tensor<f32>,
     pub off: f32,
     pub span: f32,
     #[cube(comptime)]
@@ -26,7 +26,7 @@ fn chance(layer: &Layer, field: f32) -> f32 {
 #[cube]
 pub fn mean(layer: &Layer, field: f32, repeat: usize, unit: usize) -> f32 {
     if comptime!(layer.is_normal) {
-        field / layer.precision.at(repeat, 0, unit)
+        field / at(&layer.precision, repeat, 0, unit)
     } else {
         layer.off + layer.span * chance(layer, field)
     }
@@ -43,9 +43,9 @@ pub fn draw(
     row: usize,
     unit: usize,
 ) -> f32 {
-    let units = layer.bias.columns;
+    let units = layer.bias.shape(2);
     if comptime!(layer.is_normal) {
-        let precision = layer.precision.at(repeat, 0, unit);
+        let precision = at(&layer.precision, repeat, 0, unit);
         let noise = random::normal(random::uniform(key, repeat, row, unit, units));
         field / precision + noise / (precision * beta).sqrt()
     } else {
@@ -58,7 +58,7 @@ pub fn draw(
 #[cube]
 pub fn log_normaliser(layer: &Layer, field: f32, repeat: usize, unit: usize) -> f32 {
     if comptime!(layer.is_normal) {
-        let precision = layer.precision.at(repeat, 0, unit);
+        let precision = at(&layer.precision, repeat, 0, unit);
         (field * field / precision - (precision / comptime!(std::f32::consts::TAU)).ln()) / 2.0
     } else {
         let log_odds = field * layer.span;
@@ -68,14 +68,14 @@ pub fn log_normaliser(layer: &Layer, field: f32, repeat: usize, unit: usize) -> 
 
 /// The largest of a group's row-major fields, and the sum of their weights at β beside that one's.
 #[cube]
-pub fn softmax(fields: &Matrices<f32>, start: usize, end: usize, beta: f32) -> (f32, f32) {
-    let mut largest = fields.values[start];
+pub fn softmax(fields: &Tensor<f32>, start: usize, end: usize, beta: f32) -> (f32, f32) {
+    let mut largest = fields[start];
     let mut total = 0.0f32;
     for place in start..end {
-        largest = largest.max(fields.values[place]);
+        largest = largest.max(fields[place]);
     }
     for place in start..end {
-        total += ((fields.values[place] - largest) * beta).exp();
+        total += ((fields[place] - largest) * beta).exp();
     }
     (largest, total)
 }
@@ -83,24 +83,24 @@ pub fn softmax(fields: &Matrices<f32>, start: usize, end: usize, beta: f32) -> (
 /// Replaces the row-major fields of one-hot units by a draw or by their means, a group to a thread.
 #[cube(launch)]
 pub fn respond_by_group(
-    fields: &mut Matrices<f32>,
-    edges: &Array<u32>,
+    fields: &mut Tensor<f32>,
+    edges: &Tensor<u32>,
     beta: f32,
     key: &Address,
     #[comptime] is_draw: bool,
 ) {
-    let (groups, rows) = (edges.len() - 1, fields.rows);
+    let (groups, rows) = (edges.shape(2) - 1, fields.shape(1));
     let (line, group) = (ABSOLUTE_POS / groups, ABSOLUTE_POS % groups);
-    if line < fields.repeats * rows {
-        let first = line * fields.columns;
+    if line < fields.shape(0) * rows {
+        let first = line * fields.shape(2);
         let (start, end) = (first + edges[group] as usize, first + edges[group + 1] as usize);
         let (largest, total) = softmax(fields, start, end, beta);
         let share = random::uniform(key, line / rows, group, line % rows, rows) * total;
         let mut sum = 0.0f32;
         for place in start..end {
-            let weight = ((fields.values[place] - largest) * beta).exp();
+            let weight = ((fields[place] - largest) * beta).exp();
             let is_chosen = sum < share && (sum + weight >= share || place + 1 == end);
-            fields.values[place] = if is_draw { f32::cast_from(is_chosen) } else { weight / total };
+            fields[place] = if is_draw { f32::cast_from(is_chosen) } else { weight / total };
             sum += weight;
         }
     }
