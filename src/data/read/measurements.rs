@@ -25,6 +25,9 @@ pub fn leave_no_doubt(data: &Dataset) -> bool {
         for (cell, seen) in row.zip(&mut seen).filter(|(_, seen)| seen.len() < VARIETY[1]) {
             seen.extend(cell.filter(|value| !seen.contains(value)));
         }
+        if seen.iter().all(|seen| seen.len() == VARIETY[1]) {
+            return true;
+        }
     }
     seen.iter().all(|seen| {
         !(2..VARIETY[1]).contains(&seen.len())
