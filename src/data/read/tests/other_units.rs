@@ -231,8 +231,13 @@ fn totals_below_a_table_are_no_data_but_rows_of_such_a_name_within_it_are() {
     let closed = read(&["a", "b", "c", "d", "e", "Total:", "MEAN"]);
     assert_eq!(closed.data.matrix.values(), read(&["a", "b", "c", "d", "e"]).data.matrix.values());
     assert!(closed.summary.ends_with("labels, 2 summary rows"), "{}", closed.summary);
-    for labels in [["a", "sum", "mean", "b", "c", "d"], ["a", "b", "c", "d", "average", "average"]]
-    {
+    assert_eq!(read(&["a", "b", "c", "d", "Mean", "SD", "Max"]).data.rows(), 4);
+    for labels in [
+        ["a", "sum", "mean", "b", "c", "d"],
+        ["a", "b", "c", "d", "average", "average"],
+        ["Ann", "Bo", "Eve", "Jo", "Max", "Min"],
+        ["NY", "OH", "PA", "RI", "SC", "SD"],
+    ] {
         let whole = read(&["u", "v", "w", "x", "y", "z"]);
         assert_eq!(read(&labels).data.matrix.values(), whole.data.matrix.values());
     }

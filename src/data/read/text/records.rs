@@ -28,6 +28,8 @@ const SUMMARIES: [&str; 13] = [
     "max",
     "count",
 ];
+/// Those that are also names of people or places, and so count only below another.
+const ALSO_NAMES: [&str; 3] = ["sd", "min", "max"];
 
 #[derive(Default)]
 pub struct Record {
@@ -146,7 +148,10 @@ impl<'a> Records<'a> {
 
     fn take_summary(&mut self, label: &[u8]) -> bool {
         let label = label.trim_ascii().trim_suffix(b":");
-        let is_it = |word: &mut &str| label.eq_ignore_ascii_case(word.as_bytes());
+        let is_it = |word: &mut &str| {
+            label.eq_ignore_ascii_case(word.as_bytes())
+                && !(self.held.is_empty() && ALSO_NAMES.contains(word))
+        };
         self.unused_summaries.extract_if(.., is_it).next().is_some()
     }
 
