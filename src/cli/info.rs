@@ -34,6 +34,7 @@ impl Info {
             ("coding", schema.coding.map(name)),
             ("images", schema.image_shape.map(|[height, width]| format!("{height} × {width}"))),
             ("threshold", schema.threshold.map(|threshold| threshold.to_string())),
+            ("empty cells", schema.blank.clone()),
             (
                 "sampling",
                 Some(format!(

@@ -27,6 +27,9 @@ pub struct Schema {
     pub threshold: Option<f64>,
     /// Whether the user chose to take other values as probabilities.
     pub sampled: bool,
+    /// What the user chose to read a table's empty cells as, if they are not missing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blank: Option<String>,
     /// The states of categorical columns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub states: Option<Categories>,

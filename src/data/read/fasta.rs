@@ -97,7 +97,7 @@ fn read(input: &Input) -> Result<Vec<Sequence>> {
     while lines.advance()? {
         match (lines.line.trim_ascii(), sequences.last_mut()) {
             ([b'>', name @ ..], _) => {
-                let name = String::from_utf8_lossy(name).trim().into();
+                let name = input.text(name, lines.number)?.trim().into();
                 sequences.push(Sequence { name, line: lines.number, residues: Vec::new() });
             }
             ([b';' | b'#', ..], _) | (_, None) => {}

@@ -81,6 +81,16 @@ impl Input {
         Ok(start)
     }
 
+    /// Part of this line as text.
+    pub fn text<'a>(&self, bytes: &'a [u8], line: usize) -> Result<&'a str> {
+        str::from_utf8(bytes).map_err(|_| {
+            self.refuse(format!(
+                "line {line} has {:?}, which is not UTF-8. Save the file in that encoding, which a spreadsheet calls CSV UTF-8",
+                String::from_utf8_lossy(bytes)
+            ))
+        })
+    }
+
     pub fn refuse(&self, problem: impl ToString) -> Error {
         Error::format(&self.path, problem)
     }

@@ -212,7 +212,8 @@ impl Reading {
                 named => table.two_valued(self, model, named.is_none())?,
             };
         let Schema { names, image_shape, .. } = choice.schema.clone();
-        (data.labels, data.schema) = (rest.labels, Schema { names, image_shape, ..data.schema });
+        data.schema = Schema { names, image_shape, blank: head.blank.clone(), ..data.schema };
+        data.labels = rest.labels;
         data.digits = Some(rest.digits).filter(|digits| !digits.is_empty());
         if template.is_none() {
             table.check_varies(&data)?;
@@ -229,7 +230,9 @@ impl Reading {
             Some(_) => format!("reweighted to count as {:.1}", data.total_weight()),
             None => "weighted".into(),
         });
-        let remarks = Vec::from_iter([remark].into_iter().chain(missing).chain(weighted));
+        let blank = head.blank.map(|blank| format!("empty cells as {blank}"));
+        let remarks =
+            Vec::from_iter([remark].into_iter().chain(blank).chain(missing).chain(weighted));
         let aside = [choice.set_aside, rest.set_aside].concat();
         let aside = if aside.is_empty() {
             String::new()

@@ -32,7 +32,7 @@ pub struct Reading {
     /// How a table marks decimals, point or comma, where a number such as 1,250 leaves doubt
     #[arg(long, value_name = "MARK")]
     pub decimal: Option<String>,
-    /// Read a table's empty cells as this, such as 0, and not as missing
+    /// Read a table's empty cells as this, such as 0, and not as missing. A model keeps it, and NA undoes it
     #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
     pub blank: Option<String>,
     /// Take each row as an image of this size, such as 28x28

@@ -23,6 +23,8 @@ pub struct Head {
     pub rows: Option<usize>,
     /// The coding, where numbers alone do not show it.
     pub words: Option<Coding>,
+    /// What an empty cell is read as, if it is not missing.
+    pub blank: Option<String>,
     /// Whether its values only stand for [labels](Source::label).
     pub is_categorical: bool,
     /// The states of every column, if the format fixes them.

@@ -257,6 +257,30 @@ fn a_table_that_marks_only_what_is_present_needs_a_value_for_the_rest() {
         let data = read_with(text, &blank("0"), None).unwrap().data;
         assert_eq!(data.bits(), bits(&["10", "00", "01"]).bits());
     }
+
+    let model = read_with(marks("1"), &blank("0"), None).unwrap().data;
+    let later = |reading| read_with(marks("1"), &reading, Some(&model)).unwrap();
+    assert_eq!(later(Reading::default()).data, model);
+    assert!(later(Reading::default()).summary.contains("empty cells as 0"));
+    assert_eq!(later(blank("NA")).data.missing_cells(), 20 - bits(&ROWS).bits().count());
+}
+
+#[test]
+fn text_in_another_encoding_is_refused_only_where_it_is_used() {
+    let latin = |text: &str| Vec::from_iter(text.chars().map(|letter| letter as u8));
+    for (text, line) in [
+        ("größe,b\n1,0\n0,1\n", 1),
+        ("name,a,b\nAnn,1,0\nZoë,0,1\n", 3),
+        ("a,b\nou,x\noù,y\noû,x\nou,y\noù,x\noû,y\n", 3),
+        (">a\nAC\n>é\nAG\n", 3),
+    ] {
+        assert!(read(text).is_ok(), "{text}");
+        assert_refused(read(latin(text)), &format!("line {line} has"));
+        assert_refused(read(latin(text)), "not UTF-8");
+    }
+    let skip = Reading { skip_columns: Some(vec!["3".into()]), ..Reading::default() };
+    let text = latin("Enquête\n# été\na,b,résumé\n1,0,é\n0,1,è\n");
+    assert_eq!(read_with(text, &skip, None).unwrap().data.bits(), bits(&["10", "01"]).bits());
 }
 
 #[test]

@@ -33,8 +33,6 @@ pub struct Text {
     layout: Layout,
     /// If the cells are labels, their numbers.
     dictionary: Option<RefCell<Dictionary>>,
-    /// What an empty cell is read as.
-    blank: String,
     /// Whether rows have their digits, which only a model's measurements need.
     keeps_digits: bool,
 }
@@ -95,15 +93,24 @@ impl Text {
         let mut layout = layout.map_err(|problem| input.refuse(problem))?;
         check_width(&input.path, layout.head.width - layout.head.labels)?;
         layout.head.is_categorical = is_categorical;
+        let blank = reading.blank.as_ref().or(template.and_then(|like| like.schema.blank.as_ref()));
+        layout.head.blank = blank.filter(|blank| !blank.is_empty()).cloned();
         Ok(Self {
             input,
             separator,
             decimal: reading.decimal()?,
             layout,
             dictionary: is_categorical.then(RefCell::default),
-            blank: reading.blank.clone().unwrap_or_default(),
             keeps_digits: template.is_some_and(|like| like.units == Units::Gaussian),
         })
+    }
+
+    /// Refuses these cells if their letters would be lost, which could make two labels one.
+    fn check_text(&self, record: &Record, columns: &[usize]) -> Result<()> {
+        for &column in if record.joined().is_ascii() { &[] } else { columns } {
+            self.input.text(record.get(column), record.line)?;
+        }
+        Ok(())
     }
 
     fn check_shape(&self, record: &Record, row: usize) -> Result<()> {
@@ -162,16 +169,21 @@ impl Source for Text {
         let shown = number::any(columns.iter().map(|&column| decimals[column]));
         let marks = Marks::new(self.separator, self.decimal, shown);
         // Where nothing is written for what is absent, a row with no label may be all blank.
-        records.empty_width = (!self.blank.is_empty() && head.labels == 0).then_some(head.width);
+        records.empty_width = (head.blank.is_some() && head.labels == 0).then_some(head.width);
         let labelled = Some(head.label_columns()).filter(|all| all != margin).unwrap_or_default();
+        let used = [columns, &labelled].concat();
+        if head.names.is_some() {
+            self.check_text(&record, &used)?;
+        }
         let (mut values, mut digits, mut row) = (vec![0.0; columns.len()], Vec::new(), 0);
         while records.next_of_data(&mut record, &labelled)? {
             self.check_shape(&record, row)?;
+            self.check_text(&record, &used)?;
             let mut dictionary = self.dictionary.as_ref().map(RefCell::borrow_mut);
             digits.clear();
             for (value, &column) in values.iter_mut().zip(columns) {
-                let is_filled_in = !self.blank.is_empty() && record.is_blank(column);
-                let cell = if is_filled_in { self.blank.as_bytes() } else { record.get(column) };
+                let blank = head.blank.as_ref().filter(|_| record.is_blank(column));
+                let cell = blank.map_or_else(|| record.get(column), String::as_bytes);
                 if let Some(dictionary) = &mut dictionary {
                     *value = dictionary.number(cell, marks).ok_or_else(|| {
                         self.input.refuse("it has over 16 million different labels")

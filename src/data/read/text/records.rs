@@ -58,8 +58,12 @@ impl Record {
 
     /// A copy without spare room.
     pub fn compact(&self) -> Self {
-        let ends = self.ends[..self.count].to_vec();
-        Self { bytes: self.bytes[..ends.last().copied().unwrap_or(0)].to_vec(), ends, ..*self }
+        Self { bytes: self.joined().to_vec(), ends: self.ends[..self.count].to_vec(), ..*self }
+    }
+
+    /// Every cell, end to end.
+    pub fn joined(&self) -> &[u8] {
+        &self.bytes[..self.ends[..self.count].last().copied().unwrap_or(0)]
     }
 
     pub fn is_blank(&self, cell: usize) -> bool {
