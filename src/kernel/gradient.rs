@@ -26,7 +26,8 @@ struct ByUnit {
 
 enum Operand {
     Shallow(BitMatrix),
-    Sparse(BitMatrix),
+    /// With the strips that are made together.
+    Sparse(BitMatrix, usize),
     Deep(Left),
 }
 
@@ -38,8 +39,8 @@ impl ByUnit {
                 let totals = bits.column_sums(isa, weights).into();
                 let operand = if bits.rows() <= tile::SHORT {
                     Operand::Shallow(turned)
-                } else if sparse::suits(isa, &turned) {
-                    Operand::Sparse(turned)
+                } else if let Some(together) = sparse::plan(isa, &turned) {
+                    Operand::Sparse(turned, together)
                 } else {
                     Operand::Deep(Left::Bits(Lookups::new(isa, &turned, Precision::Full)))
                 };
@@ -97,7 +98,9 @@ impl Projection<'_> {
             (squares.filter(|_| self.source_precision.is_some()), self.weight.ncols());
         let weight = match operand {
             Operand::Shallow(bits) => shallow::product(isa, &bits, &shift, &slopes, targets),
-            Operand::Sparse(bits) => sparse::product(isa, &bits, &shift, &slopes, targets),
+            Operand::Sparse(bits, together) => {
+                sparse::product(isa, (&bits, together), &shift, &slopes, targets)
+            }
             Operand::Deep(left) => by_tiles(isa, &left, &shift, &slopes, [weights.len(), targets]),
         };
         let total = weights.iter().copied().map(f64::from).sum::<f64>() as f32;

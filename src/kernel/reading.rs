@@ -10,6 +10,9 @@ use super::Isa;
 use super::bits::places;
 use super::tile::{LANES, Region, Strip, Tile, WIDTH};
 
+/// How many rows early a row is asked for.
+const AHEAD: usize = 16;
+
 /// A copy of a region of a matrix.
 pub fn cut(isa: Isa, matrix: &ArrayView2<f32>, region: Region) -> Tile {
     let mut tile = Tile::zeros(region);
@@ -36,7 +39,7 @@ pub fn read<S: Simd>(
             let values = &values[(first + row) * width + columns.start..];
             strips[row] = Strip::padded(values);
             for place in [0, LANES, 2 * LANES, 3 * LANES, WIDTH - 1] {
-                prefetch(values, WIDTH * width + place);
+                prefetch(values, AHEAD * width + place);
             }
         }
     } else if let Some(values) = matrix.reversed_axes().to_slice() {
@@ -62,7 +65,7 @@ pub fn read<S: Simd>(
     }
 }
 
-/// Asks for a place in the next block, since processors do not foresee strides this long.
+/// Asks for a place that is needed soon, since processors do not foresee strides this long.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
 fn prefetch(values: &[f32], place: usize) {

@@ -17,16 +17,29 @@ const DEPTH: usize = 512;
 /// The strips of a row that are made together.
 const TOGETHER: usize = 4;
 
-/// Whether this way is quicker than tiles, by measured costs.
-pub fn suits(isa: Isa, bits: &BitMatrix) -> bool {
+/// The additions to a row from which a narrow part, in the first-level cache, beats a wide one.
+const MANY: usize = 12;
+
+/// How many strips of a row to make together, if this way is quicker than tiles, by measured costs.
+pub fn plan(isa: Isa, bits: &BitMatrix) -> Option<usize> {
+    if bits.columns() > DEPTH {
+        return None;
+    }
     let mut additions = 0;
-    bits.columns() <= DEPTH && {
-        dispatch!(isa, _ => for row in 1..bits.rows() {
+    dispatch!(isa, simd => {
+        for row in 1..bits.rows() {
             let [set, changes] = counts(bits.row(row - 1), bits.row(row));
             additions += set.min(changes) as usize;
-        });
-        additions <= bits.rows() * (bits.columns() / 12 + 8)
-    }
+        }
+        let is_wide = holds_a_vector(simd) || additions < bits.rows() * MANY;
+        (additions <= bits.rows() * (bits.columns() / 12 + 8)).then_some(if is_wide { TOGETHER } else { 1 })
+    })
+}
+
+/// Only registers that hold whole vectors have room for several strips.
+#[inline(always)]
+fn holds_a_vector<S: Simd>(_: S) -> bool {
+    S::f32s::LEN == LANES
 }
 
 /// The bits that are set, and those that differ from the row before.
@@ -43,12 +56,12 @@ fn counts(before: &[u64], row: &[u64]) -> [u32; 2] {
 /// `bits × right + column × total`, where `bands` have the `columns` of those two.
 pub fn product(
     isa: Isa,
-    bits: &BitMatrix,
+    (bits, together): (&BitMatrix, usize),
     column: &[f32],
     bands: &[Band],
     columns: usize,
 ) -> Array2<f32> {
-    let size = [ROW_STEP, TOGETHER * WIDTH];
+    let size = [TOGETHER / together * ROW_STEP, together * WIDTH];
     tile::assemble_parts(isa, [bits.rows(), columns], size, bits.columns(), |region| {
         let Region { rows, columns } = region;
         let bands = &bands[columns.start / WIDTH..columns.end.div_ceil(WIDTH)];
@@ -83,8 +96,7 @@ fn advance<S: Simd>(
 ) {
     let before =
         before.filter(|before| matches!(counts(before, row), [set, changes] if changes < set));
-    // Only registers that hold whole vectors have room for them all.
-    if S::f32s::LEN == LANES && strips.len() > TOGETHER / 2 {
+    if holds_a_vector(simd) && strips.len() > TOGETHER / 2 {
         add_bands::<_, TOGETHER>(simd, blocks, before, row, 0, strips);
     } else {
         for band in 0..strips.len() {

@@ -108,10 +108,10 @@ proptest! {
         for row in expected.chunks_mut(columns).skip(1).step_by(2) {
             row.iter_mut().zip(right.row(0)).for_each(|(sum, total)| *sum += total);
         }
-        let methods = [sparse::product, shallow::product];
         for isa in instruction_sets() {
-            for product in &methods[..if depth <= tile::SHORT { 2 } else { 1 }] {
-                let found = product(isa, &bits, &column, &bands, columns);
+            let sparse = [1, 4].map(|together| sparse::product(isa, (&bits, together), &column, &bands, columns));
+            let shallow = (depth <= tile::SHORT).then(|| shallow::product(isa, &bits, &column, &bands, columns));
+            for found in sparse.into_iter().chain(shallow) {
                 assert_close(found.as_slice().unwrap(), &expected, 1e-5);
                 prop_assert!(rows < 7 || found.row(6).iter().all(|&sum| sum == 0.0));
             }
