@@ -1,4 +1,5 @@
-//! Dense products in 16-bit integers, at twice the speed of floats. They serve Gaussian noise only.
+//! Dense products in 16-bit integers, at twice the speed of floats. They mix the weights with the root of a
+//! covariance, for [noise](super::noise) to multiply.
 //!
 //! Rows on the left and columns on the right are scaled to a length just under 2¹⁴. So no sum of
 //! two entries overflows 16 bits and, by the Cauchy–Schwarz inequality, no result overflows 32. The
@@ -13,11 +14,9 @@ use fearless_simd_macros::simd;
 use ndarray::ArrayView2;
 
 use super::Isa;
-use super::random::Distribution;
 use super::reading::{read, shuffle};
 use super::threads::share;
 use super::tile::{LANES, ROW_STEP, Region, Strip, Tile, WIDTH, spans};
-use crate::rng::Key;
 
 const LENGTH: f32 = 16_000.0;
 /// Rows of the product that stay in registers together.
@@ -44,15 +43,6 @@ impl Coarse {
     pub fn new(isa: Isa, values: &[f32], columns: usize) -> Self {
         let blocks = values.chunks(ROW_STEP * columns).collect();
         Self { blocks: share(blocks, 16 * values.len(), |block| round_block(isa, block, columns)) }
-    }
-
-    /// Rounds the matrix of standard normal draws that `key` names.
-    pub fn noise(isa: Isa, key: Key, rows: usize, columns: usize) -> Self {
-        let blocks =
-            share(spans(rows, ROW_STEP).collect(), Distribution::COST * rows * columns, |rows| {
-                round_block(isa, &Distribution::Normal.rows(isa, key, rows, columns), columns)
-            });
-        Self { blocks }
     }
 
     /// One tile of `self × right`.
@@ -216,6 +206,30 @@ fn multiply_panel<S: Simd, const VECTORS: usize>(
             for (vector, sum) in (first..).zip(sums) {
                 let product: f32x16<S> = (sum - band.own_terms[row]).to_float();
                 strip.set(vector, product * units.get(simd, vector) * band.units[row]);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernel::{Distribution, instruction_sets, tile};
+    use crate::rng::Key;
+    use crate::testing::assert_close;
+
+    #[test]
+    fn a_triangular_product_matches_floats() {
+        for isa in instruction_sets() {
+            for [rows, depth, columns] in [[1, 3, 2], [131, 150, 70]] {
+                let mut left = Distribution::Normal.draw(isa, Key::new(1), [rows, depth]);
+                left.indexed_iter_mut()
+                    .for_each(|((row, at), value)| *value *= f32::from(at >= row));
+                let right = Distribution::Normal.draw(isa, Key::new(2), [depth, columns]);
+                let coarse = Coarse::new(isa, left.as_slice().unwrap(), depth);
+                let multiply = |region| coarse.multiply(isa, right.view(), region);
+                let ours = tile::assemble(isa, [rows, columns], depth, multiply);
+                assert_close(ours.as_slice().unwrap(), left.dot(&right).as_slice().unwrap(), 1e-3);
             }
         }
     }

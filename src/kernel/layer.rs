@@ -7,10 +7,14 @@ use super::blocks::Right;
 use super::coarse::Coarse;
 use super::draw::draw_tile;
 use super::lookup::Precision;
+use super::noise::Noise;
 use super::product::Left;
 use super::threads::share;
 use super::tile::{self, Region, Strip, Tile, WIDTH};
-use super::{BitMatrix, Groups, Isa, Kept, Kind, Levels, Matrix, activation, few, normal, one_hot};
+use super::{
+    BitMatrix, Distribution, Groups, Isa, Kept, Kind, Levels, Matrix, activation, few, normal,
+    one_hot,
+};
 use crate::rng::Key;
 
 /// The fields `(states − source_offset) × weight + target_bias` of a single model.
@@ -153,11 +157,20 @@ impl Projection<'_> {
         });
 
         let centre = self.centred_product(mean.to_vec()).remove(0);
-        let noise = Coarse::noise(isa, noise, rows, rank);
+        let noise = match rank {
+            // So few draws cost little, and their rounding would show in the fields.
+            ..WIDTH => {
+                Left::Reals(Distribution::Normal.draw(isa, noise, [rows, rank]).into_shared())
+            }
+            _ => Left::Noise(Noise::new(isa, noise, rows, rank)),
+        };
         let fields = |region: Region| {
-            let centre = Strip::padded(&centre[region.columns.start..]);
-            let mut tile = noise.multiply(isa, mixing.view(), region);
-            self.complete(1.0, [centre, self.bias(&tile.region)], &mut tile);
+            let mut start = Strip::padded(&centre[region.columns.start..]);
+            let mut tile = dispatch!(isa, simd => {
+                start.add_scaled(simd, 1.0, &self.bias(&region));
+                Tile::filled(region, |_| start)
+            });
+            noise.multiply(isa, &[], Right::Matrix(&mixing.view(), None), &mut tile);
             tile
         };
         self.adjust_and_draw(rows, key, fields, |_| ()).0

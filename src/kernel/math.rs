@@ -4,7 +4,7 @@ use std::f32::consts::{LN_2, LOG2_E};
 
 use fearless_simd::{f32x16, i32x16, prelude::*, u32x16};
 
-use super::tile::LANES;
+use super::tile::{LANES, Vector};
 
 #[inline(always)]
 fn polynomial<S: Simd, const N: usize>(x: f32x16<S>, coefficients: [f32; N]) -> f32x16<S> {
@@ -85,11 +85,24 @@ pub const QUANTILE: [f32; 9] = [
     2.8856308,
 ];
 
-/// The standard normal quantile of p in [2⁻²⁴, 1 − 2⁻²⁴], to within 1e-4.
+/// Replaces each p in [2⁻²⁴, 1 − 2⁻²⁴] by its standard normal quantile, to within 1e-4.
 #[inline(always)]
-pub fn normal_quantile<S: Simd>(p: f32x16<S>) -> f32x16<S> {
-    let tail = p.min(-p + 1.0);
-    polynomial((-log2(tail)).sqrt() - 3.0, QUANTILE).copysign(p - 0.5)
+pub fn normal_quantiles<S: Simd>(simd: S, values: &mut [Vector]) {
+    // In a single pass, each operation would wait for the one before. The sign says which tail it is.
+    for values in values.chunks_mut(64) {
+        for values in &mut *values {
+            let p = f32x16::load_array_ref(simd, values);
+            log2(p.min(-p + 1.0)).copysign(p - 0.5).store_array(values);
+        }
+        for values in &mut *values {
+            let logs = f32x16::load_array_ref(simd, values);
+            logs.abs().sqrt().copysign(logs).store_array(values);
+        }
+        for values in values {
+            let roots = f32x16::load_array_ref(simd, values);
+            polynomial(roots.abs() - 3.0, QUANTILE).copysign(roots).store_array(values);
+        }
+    }
 }
 
 /// ln Σ exp x of single values, without overflow.
@@ -125,9 +138,9 @@ mod tests {
                 mass +=
                     step * (-(x - step / 2.0).powi(2) / 2.0).exp() / std::f64::consts::TAU.sqrt();
                 let quantile = |p: f64| {
-                    f64::from(
-                        dispatch!(isa, simd => normal_quantile(f32x16::splat(simd, p as f32))[0]),
-                    )
+                    let mut values = [[p as f32; LANES]];
+                    dispatch!(isa, simd => normal_quantiles(simd, &mut values));
+                    f64::from(values[0][0])
                 };
                 assert!(mass < 6e-8 || (quantile(mass) - x).abs() < 1e-4, "{x}");
                 assert!(mass < 1e-3 || (quantile(1.0 - mass) + x).abs() < 1e-4, "{x}");

@@ -21,6 +21,7 @@ mod layer;
 mod lookup;
 mod math;
 mod matrix;
+mod noise;
 mod normal;
 mod one_hot;
 mod product;

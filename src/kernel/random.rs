@@ -105,9 +105,7 @@ impl Distribution {
             draws.extend(uniforms.whole(simd, burst));
         }
         if let Self::Normal = self {
-            for values in draws {
-                math::normal_quantile(f32x16::load_array_ref(simd, values)).store_array(values);
-            }
+            math::normal_quantiles(simd, draws);
         }
     }
 }
