@@ -16,7 +16,7 @@ use ndarray::ArrayView2;
 use super::Isa;
 use super::reading::{read, shuffle};
 use super::threads::share;
-use super::tile::{LANES, ROW_STEP, Region, Strip, Tile, WIDTH, spans};
+use super::tile::{LANES, ROW_STEP, Region, Strip, Tile, WIDTH, holds_a_vector, spans};
 
 const LENGTH: f32 = 16_000.0;
 /// Rows of the product that stay in registers together.
@@ -149,7 +149,7 @@ fn multiply<S: Simd>(simd: S, blocks: &[Vec<Band>], right: ArrayView2<f32>, tile
     }
     let units = Strip(squares.0.map(unit));
     // A register that holds a whole vector leaves room for the sums of a whole strip.
-    if S::i32s::LEN == LANES {
+    if holds_a_vector(simd) {
         multiply_panel::<_, { WIDTH / LANES }>(simd, blocks, &rows, &units, 0, &mut tile.strips);
     } else {
         for first in 0..tile.region.vectors() {

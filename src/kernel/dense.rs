@@ -6,7 +6,7 @@ use ndarray::{ArcArray2, Array2, ArrayView2};
 
 use super::Isa;
 use super::reading::cut;
-use super::tile::{self, LANES, Strip, Tile, WIDTH};
+use super::tile::{self, LANES, Strip, Tile, WIDTH, holds_a_vector};
 
 /// Rows of the product that stay in registers together.
 const HEIGHT: usize = 6;
@@ -29,7 +29,7 @@ pub fn add<S: Simd>(simd: S, left: &ArcArray2<f32>, first: usize, rows: &[Strip]
             *factors = &values[row.min(own.end - 1) * width + first..][..rows.len()];
         }
         // A register that holds a whole vector leaves room for the sums of a whole strip.
-        if S::f32s::LEN == LANES && vectors > 2 {
+        if holds_a_vector(simd) && vectors > 2 {
             add_band::<_, { WIDTH / LANES }>(simd, factors, rows, 0, strips);
         } else {
             for vector in 0..vectors {

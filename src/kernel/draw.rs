@@ -4,7 +4,7 @@ use fearless_simd::{f32x16, i32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::random::{BURST, Burst, COARSE_STEPS, Uniforms, bursts};
-use super::tile::{LANES, ROW_STEP, Strip, Tile, Vector, WIDTH};
+use super::tile::{LANES, ROW_STEP, Strip, Tile, Vector, WIDTH, holds_a_vector};
 use super::{Levels, math};
 use crate::rng::Key;
 
@@ -83,7 +83,7 @@ fn draw_finely<S: Simd>(
 #[inline(always)]
 fn signs<S: Simd>(values: i32x16<S>) -> [u8; 2] {
     // Two short masks are cheaper to read than one long one, unless it is a single register.
-    if S::i32s::LEN == LANES {
+    if holds_a_vector(values.simd) {
         return (values.simd_lt(0).to_bitmask() as u16).to_le_bytes();
     }
     let (low, high) = values.split();

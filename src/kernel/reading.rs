@@ -8,7 +8,7 @@ use ndarray::ArrayView2;
 
 use super::Isa;
 use super::bits::places;
-use super::tile::{LANES, Region, Strip, Tile, WIDTH};
+use super::tile::{LANES, Region, Strip, Tile, WIDTH, holds_a_vector};
 
 /// How many rows early a row is asked for.
 const AHEAD: usize = 16;
@@ -110,7 +110,7 @@ pub fn turn<'a, S: Simd>(
     mut put: impl FnMut(usize, usize, &[f32]),
 ) {
     // Only registers that hold whole vectors have room for the whole square.
-    if S::f32s::LEN == LANES {
+    if holds_a_vector(simd) {
         let mut square = [f32x16::splat(simd, 0.0); LANES];
         for (index, vector) in square.iter_mut().enumerate() {
             *vector = f32x16::load_array_ref(simd, line(index));

@@ -23,6 +23,12 @@ pub const SHORT: usize = 32;
 /// One vector's values in memory.
 pub type Vector = [f32; LANES];
 
+/// Whether one register holds a whole vector.
+#[inline(always)]
+pub fn holds_a_vector<S: Simd>(_: S) -> bool {
+    S::f32s::LEN == LANES
+}
+
 /// One row of a tile. Columns past the matrix's edge hold finite values that nothing reads.
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(64))]

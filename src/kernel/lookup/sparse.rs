@@ -9,7 +9,7 @@ use ndarray::Array2;
 
 use super::rows::{sign, zeros};
 use crate::kernel::bits::places;
-use crate::kernel::tile::{self, Band, Block, LANES, ROW_STEP, Region, Strip, WIDTH};
+use crate::kernel::tile::{self, Band, Block, ROW_STEP, Region, Strip, WIDTH, holds_a_vector};
 use crate::kernel::{BitMatrix, Isa};
 
 /// The most bits in a row, beyond which the right operand leaves the second-level cache.
@@ -34,12 +34,6 @@ pub fn plan(isa: Isa, bits: &BitMatrix) -> Option<usize> {
         let is_wide = holds_a_vector(simd) || additions < bits.rows() * MANY;
         (additions <= bits.rows() * (bits.columns() / 12 + 8)).then_some(if is_wide { TOGETHER } else { 1 })
     })
-}
-
-/// Only registers that hold whole vectors have room for several strips.
-#[inline(always)]
-fn holds_a_vector<S: Simd>(_: S) -> bool {
-    S::f32s::LEN == LANES
 }
 
 /// The bits that are set, and those that differ from the row before.
@@ -96,6 +90,7 @@ fn advance<S: Simd>(
 ) {
     let before =
         before.filter(|before| matches!(counts(before, row), [set, changes] if changes < set));
+    // Only registers that hold whole vectors have room for them all.
     if holds_a_vector(simd) && strips.len() > TOGETHER / 2 {
         add_bands::<_, TOGETHER>(simd, blocks, before, row, 0, strips);
     } else {
