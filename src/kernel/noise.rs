@@ -171,7 +171,7 @@ fn dot_pairs<S: Simd>(draws: i32x16<S>, others: i32x16<S>) -> i16x32<S> {
     draws.bitcast::<i8x64<S>>().pairwise_dot_product(others.bitcast::<i8x64<S>>())
 }
 
-/// One instruction multiplies just such bytes, where the portable operation allows for any and takes nine.
+/// One instruction multiplies just such bytes, where the portable operation allows for any and takes several.
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::x86_64::{__m256i, __m512i, _mm256_maddubs_epi16, _mm512_maddubs_epi16};
