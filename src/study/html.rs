@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 
 use super::summary::HEADINGS;
 use super::{CellResult, Outcome};
@@ -19,14 +19,14 @@ const STYLE: &str = "body{font-family:sans-serif;max-width:1080px;margin:2em aut
     svg{max-width:100%}figure{margin:1.5em 0}figcaption span{margin-right:1.2em;display:inline-block}";
 
 pub fn write(path: &Path, results: &[CellResult], planned: usize) -> Result<()> {
-    file::replace(path, |out| out.write_all(page(results, planned)?.0.as_bytes()))
+    file::replace(path, |out| out.write_all(page(results, planned)?.into_string().as_bytes()))
 }
 
-fn page(results: &[CellResult], planned: usize) -> io::Result<Markup> {
+fn page(results: &[CellResult], planned: usize) -> io::Result<Html> {
     Ok(html! {
         (DOCTYPE)
         html lang="en" {
-            head { meta charset="utf-8"; title { "RBM study" } style { (PreEscaped(STYLE)) } }
+            head { meta charset="utf-8"; title { "RBM study" } style { (Html::from_already_escaped_const(STYLE)) } }
             body {
                 h1 { "RBM study" }
                 p {
@@ -40,7 +40,7 @@ fn page(results: &[CellResult], planned: usize) -> io::Result<Markup> {
     })
 }
 
-fn section(results: &[CellResult]) -> io::Result<Markup> {
+fn section(results: &[CellResult]) -> io::Result<Html> {
     let (cell, figures) = (&results[0].cell, results.len().div_ceil(Chart::CAPACITY));
     Ok(html! {
         h2 { (cell.data_name) }
@@ -56,7 +56,7 @@ fn section(results: &[CellResult]) -> io::Result<Markup> {
                         span { b style={ "color:" (Chart::css_colour(index)) } { "▬ " } (result.cell.label) }
                     }
                 }
-                @for chart in charts(results) { (PreEscaped(chart.to_svg().map_err(io::Error::other)?)) }
+                @for chart in charts(results) { (Html::from_already_escaped(chart.to_svg().map_err(io::Error::other)?)) }
             }
         }
     })
