@@ -97,9 +97,8 @@ impl Train {
                 }
                 let data =
                     if self.preset.is_some() { job.load() } else { job.load_and_adapt(&changes) }?;
-                let is_open = ["epochs", "patience"].iter().all(|&key| !changes.contains_key(key));
-                if self.preset.is_none() && is_open {
-                    shorten_to_fit::<B>(&mut job, &data, device)?;
+                if self.preset.is_none() {
+                    shorten_to_fit::<B>(&mut job, &data, &changes, device)?;
                 }
                 (Run::start(&folder, job, data, self.overwrite, device)?, folder)
             }
@@ -138,7 +137,12 @@ impl Train {
     }
 }
 
-fn shorten_to_fit<B: Backend>(job: &mut Job, data: &JobData, device: &B::Device) -> Outcome {
+fn shorten_to_fit<B: Backend>(
+    job: &mut Job,
+    data: &JobData,
+    fixed: &toml::Table,
+    device: &B::Device,
+) -> Outcome {
     let mut clock = Clock::new();
     let show_progress = |done: f64| {
         if clock.is_due() {
@@ -149,9 +153,9 @@ fn shorten_to_fit<B: Backend>(job: &mut Job, data: &JobData, device: &B::Device)
             ));
         }
     };
-    if job.shorten_to_fit::<B>(data, device, show_progress)? {
+    if job.shorten_to_fit::<B>(data, fixed, device, show_progress)? {
         tell(
-            "A trial on held-out rows shows that a long run would learn noise, so it is cut short",
+            "A trial on held-out rows shows that a long run would learn noise, so it is cut short or slowed",
         );
     }
     Ok(())

@@ -15,6 +15,8 @@ const WEIGHTS: usize = 2_000_000;
 const CHAINS: usize = 100;
 /// Weights times updates, for data too small to give enough updates in the usual epochs.
 const WORK: usize = 1_500_000_000;
+/// Distant clusters need about so many to settle on their weights.
+pub const FEWEST_UPDATES: usize = 500;
 /// Larger data gets fewer epochs, so that about this many rows are seen.
 const ROWS_SEEN: usize = 1_800_000;
 /// Data is sparse if under this share of its cells have their column's rarer value.
@@ -69,8 +71,8 @@ impl Config {
             }
         }
         if is_free("epochs") {
-            let updates =
-                (WORK / data.width().saturating_mul(self.hidden).max(1)).clamp(500, 10_000);
+            let updates = (WORK / data.width().saturating_mul(self.hidden).max(1))
+                .clamp(FEWEST_UPDATES, 10_000);
             let passes = (ROWS_SEEN / rows).clamp(3, self.epochs);
             self.epochs = updates
                 .div_ceil(rows.div_ceil(self.batch_size.max(1)))
@@ -128,7 +130,7 @@ impl Config {
 }
 
 /// To two significant digits, which is as much as a user wants to read.
-fn rounded(value: f64) -> f64 {
+pub fn rounded(value: f64) -> f64 {
     format!("{value:.1e}").parse().unwrap_or(value)
 }
 

@@ -1,5 +1,7 @@
 //! What a model is for: likelihoods, activations and filling in.
 
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
 use rbm::{Config, Cpu, Dataset, Imputation, Rbm, Trainer};
 
 use crate::command_line::foreign_model;
@@ -164,6 +166,31 @@ fn the_defaults_stop_before_they_learn_noise() {
     let found = workspace.evaluation("run --data fresh.csv --steps 100 --samples 0");
     let truth = 100.0 * (0.3 * 0.3f64.ln() + 0.7 * 0.7f64.ln());
     assert!(found["log_likelihood"].as_f64().unwrap() > truth - 1.5, "{found} against {truth}");
+}
+
+/// A quarter of the sequences are copies of a second ancestor, and a quarter of all sites are mutated.
+#[test]
+fn the_defaults_give_a_subfamily_its_share() {
+    let (workspace, mut random) = (Workspace::new(), Xoshiro256PlusPlus::seed_from_u64(0));
+    let ancestors = ["MKVLWAHEYFGDMKVLWAHE", "PQRSTCINPQRSTCINPQRS"];
+    let mut sequence = |row: usize| {
+        let mutate = |site| match random.random_range(0..80) {
+            letter @ ..20 => b"ACDEFGHIKLMNPQRSTVWY"[letter] as char,
+            _ => site,
+        };
+        let sites = ancestors[usize::from(row.is_multiple_of(4))].chars().map(mutate);
+        format!(">{row}\n{}\n", String::from_iter(sites))
+    };
+    workspace.write("family.fasta", String::from_iter((0..400).map(&mut sequence)));
+    let [_, messages] = workspace.run("train family.fasta --hidden 300 --out run");
+    assert!(messages.contains("cut short"), "{messages}");
+    workspace.run("sample run --count 400 --steps 200 --out new.fasta");
+    let is_minor =
+        |line: &&str| line.chars().zip(ancestors[1].chars()).filter(|(a, b)| a == b).count() > 7;
+    let new = std::fs::read_to_string(workspace.path("new.fasta")).unwrap();
+    let minor = new.lines().filter(is_minor).count();
+    // The samples alone have a standard deviation of 9.
+    assert!((65..135).contains(&minor), "{minor}");
 }
 
 /// Each row has one of ten topics, which makes a tenth of the columns likelier.
