@@ -33,6 +33,7 @@ impl Dataset {
                 states.labels().iter().map(|labels| Vec::from_iter(labels.iter().map(written))),
             )
         });
+        let has_na = states.iter().flatten().flatten().any(|label| label == "NA");
         if let Some(names) = &self.schema.names {
             writer.write_record(
                 self.label_headings().iter().chain(names.iter()).map(|name| inert(name)),
@@ -42,7 +43,7 @@ impl Dataset {
             self.labels_of(row).iter().try_for_each(|label| writer.write_field(inert(label)))?;
             for (column, cell) in cells.enumerate() {
                 match (cell, &states) {
-                    (None, _) => writer.write_field("NA"),
+                    (None, _) => writer.write_field(if has_na { "NaN" } else { "NA" }),
                     (Some(state), Some(states)) => {
                         writer.write_field(&states[column][state as usize])
                     }

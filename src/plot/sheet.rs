@@ -38,7 +38,7 @@ impl Sheet {
         let zoom = if height == 1 {
             (LINE / width.max(1)).min(8)
         } else {
-            CELL / height.max(width).max(1)
+            CELL.div_ceil(height.max(width).max(1))
         };
         Self { height, width, zoom: zoom.max(1), is_framed: false }
     }

@@ -169,7 +169,7 @@ impl Protocol {
         &self,
         combination: &Table,
         reading: &Reading,
-        datasets: &mut HashMap<(String, Units), Arc<Loaded>>,
+        datasets: &mut HashMap<(String, Option<Units>), Arc<Loaded>>,
     ) -> Result<Cell> {
         let mut keys = settings::merged(&self.base, combination.clone());
         for mut rule in self.rules.iter().cloned() {
@@ -199,13 +199,18 @@ impl Protocol {
                 format!("must be from 1 to {REPEAT_LIMIT}, not {repeats}"),
             ));
         }
-        let loaded = match datasets.entry((data_name.clone(), config.units.of_data())) {
+        let named = keys.contains_key("units").then_some(config.units);
+        let loaded = match datasets.entry((data_name.clone(), named.map(Units::of_data))) {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(place) => {
-                place.insert(Arc::new(reading.read_as(&data_name, config.units)?)).clone()
+                let as_named = |units| reading.read_as(&data_name, units);
+                place
+                    .insert(named.map_or_else(|| reading.read(&data_name), as_named)?.into())
+                    .clone()
             }
         };
         let data = &loaded.data;
+        config.units = named.unwrap_or(data.units());
 
         // Settings that have no effect are made equal, so that equal cells are run once.
         if !keys.contains_key("hidden") {

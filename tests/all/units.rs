@@ -149,7 +149,7 @@ fn labels_come_back_as_they_went_in_from_a_run_and_its_export() {
             workspace.evaluation(&format!("{model} --data pets.csv"))["kl"].as_f64().unwrap() < 0.1
         );
     }
-    workspace.run("study --data pets.csv --units categorical --epochs 20 --repeats 2 --out study");
+    workspace.run("study --data pets.csv --epochs 20 --repeats 2 --out study");
     workspace.refuses("sample run --out pets.fasta", "single letters");
     workspace.refuses("sample run --clamp pet=fox --out new.csv", "cat, cow, dog");
     workspace.refuses("sample run --langevin 1 --out new.csv", "only gaussian units");

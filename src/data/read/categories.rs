@@ -9,6 +9,8 @@ use crate::memory;
 use crate::unit::Categories;
 
 const MISSING: u16 = u16::MAX;
+/// A column with nothing in it still needs a state.
+pub const NO_STATE: &str = "?";
 
 impl Table<'_> {
     pub fn categories(&self) -> Result<Found> {
@@ -39,8 +41,7 @@ impl Table<'_> {
         let found = Vec::from_iter(seen.iter().map(labels));
         let states = found.iter().map(|labels| match head.alphabet {
             Some(alphabet) => alphabet.letters.chars().map(String::from).collect(),
-            // A column with nothing in it still needs a state.
-            None if labels.is_empty() => vec!["?".into()],
+            None if labels.is_empty() => vec![NO_STATE.into()],
             None => in_order(spellings(labels)),
         });
         let states = Categories::try_from(Vec::from_iter(states))?;

@@ -205,7 +205,7 @@ impl Reading {
                 Some(units) if head.is_categorical => {
                     let units = settings::name(units);
                     return Err(refuse(format!(
-                        "it holds sequences, which need categorical units and not {units} ones"
+                        "it holds sequences, which need --units categorical and not {units}"
                     )));
                 }
                 Some(Units::Gaussian) => table.measurements()?,

@@ -35,6 +35,9 @@ pub struct Reading {
     /// Read a table's empty cells as this, such as 0, and not as missing. A model keeps it, and NA undoes it
     #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
     pub blank: Option<String>,
+    /// Among labels, take these as labels too and not as missing, such as NA for Namibia. A model keeps them
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub as_label: Option<Vec<String>>,
     /// Take each row as an image of this size, such as 28x28
     #[arg(long, value_name = "HxW", value_parser = parse_shape)]
     pub image_shape: Option<[usize; 2]>,

@@ -93,6 +93,77 @@ fn units_are_picked_only_where_the_data_leaves_no_doubt() {
     );
 }
 
+/// Rows that are alike but for their number, below a header.
+fn rows_below(header: &str, row: impl Fn(usize) -> String) -> String {
+    String::from_iter([header.into()].into_iter().chain((0..40).map(|n| row(n * 7 % 40) + "\n")))
+}
+
+#[test]
+fn text_beside_numbers_does_not_hide_the_separator() {
+    let bmi = |n: usize| if n == 9 { String::new() } else { format!("{},5", 20 + n) };
+    let patients = |header| rows_below(header, |n| format!("p{n};Bonn;Mild;{}", bmi(n)));
+    let dated = rows_below("day,mass\n", |n| format!("{n} May 2020 12:00,\"{}\"", bmi(n)));
+    let spaced = rows_below("", |n| format!("p{n} {},5 1,5 2,5", 20 + n));
+    for (text, columns) in
+        [(patients("who;site;pain;bmi\n"), 1), (patients(""), 1), (dated, 1), (spaced, 3)]
+    {
+        let data = read_as(&text, Units::Gaussian).unwrap().data;
+        let second = data.cells().nth(1).unwrap().next().unwrap();
+        assert_eq!((data.rows(), data.columns(), second), (40, columns, Some(27.5)), "{text}");
+    }
+}
+
+#[test]
+fn the_chosen_columns_decide_the_units() {
+    let note = |n: usize| if n.is_multiple_of(4) { format!("note {n}") } else { String::new() };
+    let text = rows_below("visit,colour,pet,mass,comment\n", |n| {
+        format!(
+            "2024-03-{n},{},{},{n}.5,{}",
+            ["red", "blue"][n % 2],
+            ["cat", "dog"][n / 20],
+            note(n)
+        )
+    });
+    for keys in
+        [toml::toml! { columns = ["2-3"] }, toml::toml! { skip_columns = ["mass", "comment"] }]
+    {
+        let data = read_with(&text, &options(keys), None).unwrap().data;
+        assert_eq!(labels(&data)[..2], ["red|cat", "blue|cat"]);
+    }
+}
+
+#[test]
+fn numbers_that_identify_rows_are_no_measurements() {
+    let columns = |name: &str, row: fn(usize) -> String| {
+        read_as(rows_below(&format!("{name},x\n"), row), Units::Gaussian).unwrap().data.columns()
+    };
+    let distinct = |n| format!("{},{n}.5", 30_000 + 31 * n);
+    for name in ["PatientID", "patient_id", "PatNr", "MRN", "Subject number", "Case No.", "SEQN"] {
+        assert_eq!(columns(name, distinct), 1, "{name}");
+    }
+    for name in ["acid", "population", "cell number", "sample size"] {
+        assert_eq!(columns(name, distinct), 2, "{name}");
+    }
+    assert_eq!(columns("NO", |n| format!("{n}.25,{n}.5")), 2);
+}
+
+#[test]
+fn a_word_for_missing_can_be_a_label_which_a_model_keeps() {
+    let text = "land,pet,void\nNA,cat,\nDE,,\nNA,dog,\n,cat,\nDE,dog,\n";
+    let keys = options(toml::toml! { as_label = ["NA"] });
+    assert_eq!(read(text).unwrap().data.missing_cells(), 9);
+    let model = read_with(text, &keys, None).unwrap().data;
+    assert_eq!(model.missing_cells(), 7);
+    let later =
+        read_with("land,pet,void\nNA,?,\n", &Reading::default(), Some(&model)).unwrap().data;
+    assert_eq!(Vec::from_iter(later.cells().flatten()), [Some(1.0), None, None]);
+
+    let folder = tempfile::tempdir().unwrap();
+    model.save(folder.path().join("again.csv"), model.units()).unwrap();
+    let again = keys.read(folder.path().join("again.csv")).unwrap().data;
+    assert!(again.cells().flatten().eq(model.cells().flatten()));
+}
+
 #[test]
 fn numbers_are_the_same_however_a_spreadsheet_shows_them() {
     let read = |text: &str, keys| {
@@ -185,7 +256,7 @@ fn an_alignment_is_read_as_the_field_writes_it() {
     assert!(read(">a\nacgt\n").unwrap().summary.contains("DNA in 5 states"));
     assert_refused(read(">a\nMKV\n>b\nMK\n"), "\"b\" on line 3 has 2 sites");
     assert_refused(read(">a\nMKV\n>b\nM1K\n"), "line 4 has \"1\"");
-    assert_refused(read_as(">a\nMKV\n", Units::Spin), "need categorical units");
+    assert_refused(read_as(">a\nMKV\n", Units::Spin), "need --units categorical");
 }
 
 #[test]

@@ -62,11 +62,18 @@ pub struct Dictionary {
     by_bytes: HashMap<Vec<u8>, f32>,
     /// A shortcut for cells of one byte.
     by_byte: Vec<Option<f32>>,
+    /// Words that would otherwise mark a missing cell.
+    kept: HashSet<String>,
 }
 
 impl Dictionary {
     /// Every number up to this is a different float.
     const LIMIT: usize = 1 << 24;
+
+    /// An empty one, for which these are labels whatever else they may mean.
+    pub fn keeping(labels: Vec<&String>) -> Self {
+        Self { kept: labels.into_iter().cloned().collect(), ..Self::default() }
+    }
 
     /// A cell's number, or NaN if it is missing. There is none once the dictionary is full.
     pub fn number(&mut self, bytes: &[u8], marks: Marks) -> Option<f32> {
@@ -87,7 +94,7 @@ impl Dictionary {
         let text = cell::text(bytes);
         let label = match Cell::parse(bytes) {
             // A word for nothing is also an answer, as in a column of symptoms.
-            Cell::Missing if text.eq_ignore_ascii_case("none") => text,
+            Cell::Missing if text.eq_ignore_ascii_case("none") || self.kept.contains(&text) => text,
             Cell::Blank | Cell::Missing => return Some(f32::NAN),
             // 1 and 1.0 are one state. Long codes, and answers such as 50%, stay as they are written.
             Cell::Number(number) => marks

@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use heck::ToSnakeCase;
+
 use super::cell::{self, Cell};
 use super::number;
 use super::sample::{Line, kinds, later_half};
@@ -233,12 +235,13 @@ fn is_index(rows: &[Line], column: usize) -> bool {
     rows.len() > 2 && is_consecutive(&numbers) || tells_rows_apart(rows, column) && is_alone()
 }
 
-/// Whether a name ends in the word id, as `patient_id` and `PatientID` do.
+/// Whether a name is one that identifiers have, as `patient_id`, `PatNr` and `Subject number` are.
 fn says_id(name: &str) -> bool {
-    let is_word = |before: &str| !before.ends_with(char::is_alphabetic);
-    let is_camel = |before: &str| before.ends_with(char::is_lowercase);
-    name.to_lowercase().strip_suffix("id").is_some_and(is_word)
-        || ["Id", "ID"].iter().any(|id| name.strip_suffix(id).is_some_and(is_camel))
+    const CODES: &str =
+        "id nr no eid mrn seqn case participant patient record respondent sample subject";
+    let name = name.to_snake_case();
+    let last = name.trim_suffix("_number").rsplit('_').next();
+    CODES.split(' ').any(|code| last == Some(code))
 }
 
 /// Whether each of several rows has a different name or whole number in a column.

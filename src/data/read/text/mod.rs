@@ -16,9 +16,10 @@ use layout::Layout;
 use number::Marks;
 use records::{Record, Records};
 
+use super::categories::NO_STATE;
 use super::input::Input;
 use super::source::{Head, Row, Source, Visitor};
-use super::{Reading, Template};
+use super::{Reading, Template, columns};
 use crate::error::{Result, check_width};
 use crate::text::counted;
 use crate::unit::Units;
@@ -64,11 +65,13 @@ impl Text {
         let for_numbers = best(sample::misfit);
         let is_numeric = sample::is_mostly_values(&tried[for_numbers].1);
         let for_labels = if is_numeric { for_numbers } else { best(sample::misfit_of_labels) };
+        let states = template.and_then(|like| like.schema.states.as_ref());
+        let states =
+            states.iter().flat_map(|states| states.labels()).filter(|own| **own != [NO_STATE]);
+        let known = Vec::from_iter(states.flatten().chain(reading.as_label.iter().flatten()));
         let as_labels = || {
-            let states = template.and_then(|like| like.schema.states.as_ref());
-            let known = states.iter().flat_map(|states| states.labels().iter().flatten());
             let mut lines = sample::parse(&tried[for_labels].1);
-            labels::mark(&mut lines, &known.map(|label| label.to_lowercase()).collect());
+            labels::mark(&mut lines, &known.iter().map(|label| label.to_lowercase()).collect());
             (guess(for_labels, &mut lines), lines)
         };
         let labelled = match units {
@@ -78,7 +81,8 @@ impl Text {
                 layout
                     .ok()
                     .filter(|Layout { head, .. }| {
-                        labels::leave_no_doubt(&lines, &head.value_columns())
+                        let chosen = columns::choose(head, reading, template);
+                        chosen.is_ok_and(|chosen| labels::leave_no_doubt(&lines, &chosen.columns))
                     })
                     .map(Ok)
             }
@@ -100,7 +104,7 @@ impl Text {
             separator,
             decimal: reading.decimal()?,
             layout,
-            dictionary: is_categorical.then(RefCell::default),
+            dictionary: is_categorical.then(|| Dictionary::keeping(known).into()),
             keeps_digits: template.is_some_and(|like| like.units == Units::Gaussian),
         })
     }

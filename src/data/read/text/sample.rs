@@ -1,5 +1,7 @@
 //! The first rows of a table as cells, and how well the separator that cut them fits.
 
+use std::cmp::Reverse;
+
 use super::cell::Cell;
 use super::records::{Record, Records};
 use crate::data::read::input::Input;
@@ -62,13 +64,25 @@ pub fn later_half<T>(sample: &[T]) -> &[T] {
 }
 
 /// Faults, from the gravest.
-pub type Misfit = (bool, bool, usize);
+pub type Misfit = (bool, bool, Option<(usize, Reverse<usize>)>);
 
-/// How badly a separator fits. The wrong one leaves rows whole, or cuts them into text.
+/// How badly a separator fits. The wrong one leaves rows whole, or cuts them into text. Where the right
+/// one leaves text too, the wrong one cuts rows unevenly, or else finds fewer values.
 pub fn misfit(sample: &[Record]) -> Misfit {
     let lines = parse(later_half(sample));
     let [values, texts] = kinds(lines.iter().flat_map(|line| line.cells.iter().copied()));
-    (values == 0, lines.iter().all(|line| line.cells.len() == 1), texts)
+    (values == 0, is_whole(sample), (texts > 0).then(|| (uneven(sample), Reverse(values))))
+}
+
+fn is_whole(sample: &[Record]) -> bool {
+    later_half(sample).iter().all(|record| record.len() == 1)
+}
+
+/// The rows, among which is any header, that lack the usual number of cells.
+fn uneven(sample: &[Record]) -> usize {
+    let mut widths = Vec::from_iter(later_half(sample).iter().map(Record::len));
+    widths.sort_unstable();
+    sample.iter().filter(|record| widths[widths.len() / 2] != record.len()).count()
 }
 
 /// Whether any of a sample's rows of data has text.
@@ -82,12 +96,7 @@ pub fn is_mostly_values(sample: &[Record]) -> bool {
     values > texts
 }
 
-/// How badly a separator fits a table of labels. The wrong one leaves rows whole, or ragged.
+/// How badly a separator fits a table of labels, which need have no values.
 pub fn misfit_of_labels(sample: &[Record]) -> Misfit {
-    let widths = Vec::from_iter(later_half(sample).iter().map(Record::len));
-    (
-        false,
-        widths.iter().all(|&width| width == 1),
-        widths.array_windows().filter(|[width, next]| width != next).count(),
-    )
+    (false, is_whole(sample), Some((uneven(sample), Reverse(0))))
 }
