@@ -17,8 +17,8 @@ const FEWEST_ROWS: usize = 129;
 const TRIAL: usize = 8;
 /// The share of a gain on the training rows that held-out ones must match for it to be worth having.
 const CARRIED: f64 = 0.2;
-/// The share of the held-out score by which it must fall behind that.
-const FALL: f64 = 0.01;
+/// The share of the held-out score that is too small a change to count.
+const MARGIN: f64 = 0.01;
 
 impl Job {
     /// Trains for an eighth of the epochs with a tenth of the rows held out. If the fit to those has by then
@@ -90,9 +90,12 @@ fn last_useful(scores: &[(usize, f64, f64)]) -> Option<usize> {
     let merit = |&(_, held, own): &(usize, f64, f64)| held - CARRIED * own;
     let (best, last) =
         (scores.iter().max_by(|a, b| merit(a).total_cmp(&merit(b)))?, scores.last()?);
-    let (&(epoch, held, own), fall) = (best, merit(best) - merit(last));
+    let (&(_, held, own), fall) = (best, merit(best) - merit(last));
+    let margin = MARGIN * held.abs();
+    // While its own score stays level, a model learns no noise, but it does settle its clusters' weights.
+    let level = scores.iter().rfind(|later| later.2 <= own + margin)?;
     // The noise of training moves both scores together.
-    (fall > FALL * held.abs() && last.2 - own > fall).then_some(epoch)
+    (fall > margin && last.2 - own > fall).then_some(level.0)
 }
 
 #[cfg(test)]
@@ -109,6 +112,7 @@ mod tests {
             Some(2)
         );
         assert_eq!(verdict([-41.1, -40.8, -41.2, -39.9], [-37.6, -36.6, -34.6, -20.8]), Some(8));
+        assert_eq!(verdict([-25.2, -25.9, -25.9, -25.7], [-23.4, -24.6, -23.9, -16.9]), Some(27));
         assert_eq!(verdict([-48.2, -41.9, -38.1, -36.0], [-45.6, -38.7, -33.2, -29.2]), None);
         assert_eq!(verdict([-13.0, -12.3, -12.8, -13.5], [-12.9, -12.5, -12.9, -13.4]), None);
     }
