@@ -23,7 +23,6 @@ pub enum Purpose {
     Split = 14,
     Annealing = 15,
     Jump = 16,
-    Rounding = 17,
 }
 
 /// Names one matrix of random draws for each repeat, and any number of independent child keys.

@@ -108,8 +108,8 @@ impl<B: Backend, O: Fused<B>> Ops<Autodiff<B>> for Tracking<O> {
         rows: usize,
         keys: [Key; 2],
     ) -> States<Autodiff<B>> {
-        let gaussian =
-            Gaussian { mean: gaussian.mean.clone().inner(), root: gaussian.root.clone().inner() };
+        let Gaussian { mean, root, has_coins } = gaussian.clone();
+        let gaussian = Gaussian { mean: mean.inner(), root: root.inner(), has_coins };
         States::from_inner(self.0.draw_from_gaussian(&inner(link), &gaussian, rows, keys))
     }
 

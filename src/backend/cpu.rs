@@ -14,7 +14,9 @@ use super::autodiff::Fused;
 use super::{
     Gaussian, Ladder, Link, Moments, Ops, Plain, Side, States, Step, selection, stack, upload,
 };
-use crate::kernel::{BitMatrix, Isa, Kept, Levels, Matrix, SmallModels, by_row, share, spans};
+use crate::kernel::{
+    BitMatrix, Distribution, Isa, Kept, Levels, Matrix, SmallModels, by_row, coins, share, spans,
+};
 use crate::rng::Key;
 
 /// Values in a piece, so that a few pieces fit in a core's second-level cache.
@@ -311,8 +313,13 @@ impl Ops<NdArray> for Kernels {
         let (arrays, mean, root) =
             (self.arrays(link), row_major(&gaussian.mean), row_major(&gaussian.root));
         drawn(arrays.each_repeat(rows * arrays.weight.dim().0, |repeat, projection| {
-            let keys = keys.map(|key| key.skip_repeats(repeat));
-            Matrix::Bits(projection.draw_from_gaussian(whole(&mean), whole(&root), rows, keys))
+            let ([noise, key], shape) =
+                (keys.map(|key| key.skip_repeats(repeat)), [rows, root.dim().1]);
+            let noise = match gaussian.has_coins {
+                true => Matrix::Bits(coins(self.isa(), noise, shape)),
+                false => Matrix::Reals(Distribution::Normal.draw(self.isa(), noise, shape).into()),
+            };
+            projection.draw_from_noise([&mean, &root].map(whole), &noise, key)
         }))
     }
 

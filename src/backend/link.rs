@@ -93,12 +93,3 @@ impl<B: Backend> Link<B> {
         Self::new(self.weight.clone() * beta, source, target)
     }
 }
-
-/// The distribution of `mean + z × root` for standard normal z, which all repeats share.
-#[derive(Clone, Debug)]
-pub struct Gaussian<B: Backend> {
-    /// `[1, 1, units]`
-    pub mean: Tensor<B, 3>,
-    /// `[1, rank, units]`
-    pub root: Tensor<B, 3>,
-}

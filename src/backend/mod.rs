@@ -10,6 +10,7 @@ mod arrays;
 mod autodiff;
 #[cfg(feature = "ndarray")]
 mod cpu;
+mod gaussian;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod link;
@@ -30,7 +31,8 @@ use ndarray::{Array2, Array3};
 use crate::kernel::Distribution;
 use crate::rng::Key;
 use autodiff::Tracking;
-pub use link::{Gaussian, Link, Side};
+pub use gaussian::Gaussian;
+pub use link::{Link, Side};
 use ops::Step;
 pub use ops::{Moments, Ops};
 use plain::Plain;

@@ -7,7 +7,7 @@ use burn::prelude::{Backend, Tensor};
 use ndarray::Array3;
 
 use super::{Gaussian, Link, Side, States, selection, stack, upload};
-use crate::kernel::{BitMatrix, Distribution, Isa, Kept, Kind, Levels};
+use crate::kernel::{BitMatrix, Distribution, Isa, Kept, Kind, Levels, coins};
 use crate::rng::Key;
 
 /// An optimizer's running means for a tensor: none, one or two.
@@ -62,6 +62,19 @@ pub trait Ops<B: Backend>: Sync {
         let draws = (0..repeats)
             .map(|repeat| distribution.draw(Isa::new(), key.skip_repeats(repeat), [rows, columns]));
         self.upload(stack(draws.collect()), device)
+    }
+
+    /// The same for fair coins, of 0 and 1, in rows of whole words.
+    fn coins(
+        &self,
+        key: Key,
+        [repeats, rows, columns]: [usize; 3],
+        device: &B::Device,
+    ) -> Tensor<B, 3> {
+        let each =
+            (0..repeats).map(|repeat| coins(Isa::new(), key.skip_repeats(repeat), [rows, columns]));
+        let values = each.flat_map(|bits| bits.unpack(Isa::new(), Levels::BIT));
+        upload(values.collect(), [repeats, rows, columns], device)
     }
 
     /// Regroups tensors into the pieces on which a long run of elementwise operations is fastest.

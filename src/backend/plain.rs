@@ -3,8 +3,7 @@
 use burn::prelude::{Backend, Tensor, TensorData};
 use ndarray::Array3;
 
-use super::{Gaussian, Link, Ops, Side, States, random};
-use crate::kernel::Distribution;
+use super::{Gaussian, Link, Ops, Side, States};
 use crate::rng::Key;
 
 pub struct Plain;
@@ -74,8 +73,7 @@ pub fn gaussian_fields<B: Backend>(
     rows: usize,
     key: Key,
 ) -> Tensor<B, 3> {
-    let ([repeats, ..], [_, rank, _]) = (link.weight.dims(), gaussian.root.dims());
-    let noise = random(Distribution::Normal, key, [repeats, rows, rank], &link.weight.device());
+    let noise = gaussian.noise(key, link.weight.dims()[0], rows);
     noise.matmul(gaussian.root.clone().matmul(link.weight.clone()))
         + fields(link, gaussian.mean.clone())
 }

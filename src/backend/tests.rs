@@ -128,9 +128,9 @@ impl Case {
 
     /// A triangular root, as training makes.
     fn gaussian<B: Backend>(&self) -> Gaussian<B> {
-        let root = normal(self.key(5), [1, self.sources.div_ceil(2), self.sources]).triu(0);
+        let root = normal(self.key(5), [1, self.sources.min(300), self.sources]).triu(0);
         let mean = self.placed(normal(self.key(6), [1, 1, self.sources]));
-        Gaussian { mean, root: self.placed(root / (self.sources as f32).sqrt()) }
+        Gaussian::new(mean, self.placed(root / (self.sources as f32).sqrt()))
     }
 
     /// The model with one-hot or Gaussian source units.
@@ -300,6 +300,7 @@ proptest! {
         let expected = download(random::<Untuned>(uniform, key, shape, &Default::default()));
         assert_eq!(download(random::<Tested>(uniform, key, shape, &Default::default())), expected);
         assert_agree!(|(ops, _)| [download(ops.random(normal, key, shape, &Default::default()))]);
+        assert_agree!(|(ops, _)| [download(ops.coins(key, [2, case.rows, 1088], &Default::default()))]);
     }
 
     #[test]
@@ -349,14 +350,12 @@ proptest! {
         assert_agree!(|(_, tracked)| case.gradients(&**tracked, case.other_link(true), &[case.other_states(true), case.other_states(true)]));
     }
 
-    /// From a rank of 64 the CPU rounds the noise, and its kernel's own test bounds the covariance.
     #[test]
     fn draws_from_noise_match(case in any_case()) {
         let case = Case { spread: 1.0, ..case };
         let (link, keys) = (case.link(), [case.key(8), case.key(9)]);
         let means = link.target.means(plain::gaussian_fields(&link, &case.gaussian(), case.rows, keys[0]));
-        let margin = if IS_GPU || case.sources.div_ceil(2) < 64 { 1e-3 } else { 0.04 };
-        case.assert_draws(means, margin, |ops| ops.draw_from_gaussian(&case.link(), &case.gaussian(), case.rows, keys));
+        case.assert_draws(means, 1e-3, |ops| ops.draw_from_gaussian(&case.link(), &case.gaussian(), case.rows, keys));
     }
 
     #[test]

@@ -1,5 +1,5 @@
 //! Dense products in 16-bit integers, at twice the speed of floats. They mix the weights with the root of a
-//! covariance, for [noise](super::noise) to multiply.
+//! covariance, for noise to multiply.
 //!
 //! Rows on the left and columns on the right are scaled to a length just under 2¹⁴. So no sum of
 //! two entries overflows 16 bits and, by the Cauchy–Schwarz inequality, no result overflows 32. The

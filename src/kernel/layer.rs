@@ -7,14 +7,10 @@ use super::blocks::Right;
 use super::coarse::Coarse;
 use super::draw::draw_tile;
 use super::lookup::Precision;
-use super::noise::Noise;
 use super::product::Left;
 use super::threads::share;
 use super::tile::{self, Region, Strip, Tile, WIDTH};
-use super::{
-    BitMatrix, Distribution, Groups, Isa, Kept, Kind, Levels, Matrix, activation, few, normal,
-    one_hot,
-};
+use super::{BitMatrix, Groups, Isa, Kept, Kind, Levels, Matrix, activation, few, normal, one_hot};
 use crate::rng::Key;
 
 /// The fields `(states − source_offset) × weight + target_bias` of a single model.
@@ -141,39 +137,27 @@ impl Projection<'_> {
         terms.iter().map(|term| constant + f64::from(span * term)).collect()
     }
 
-    /// A draw given `rows` rows of `mean + z × root`, where z is standard normal and named by `noise`.
-    pub fn draw_from_gaussian(
-        &self,
-        mean: &[f32],
-        root: &[f32],
-        rows: usize,
-        [noise, key]: [Key; 2],
-    ) -> BitMatrix {
-        let (isa, (sources, targets)) = (self.isa, self.weight.dim());
-        let rank = root.len() / sources;
+    /// A draw given each row of `mean + noise × root`.
+    pub fn draw_from_noise(&self, [mean, root]: [&[f32]; 2], noise: &Matrix, key: Key) -> Matrix {
+        let (isa, (sources, targets), rank) = (self.isa, self.weight.dim(), noise.columns());
         let root = Coarse::new(isa, root, sources);
         let mixing = tile::assemble(isa, [rank, targets], sources, |region| {
             root.multiply(isa, self.weight, region)
         });
-
-        let centre = self.centred_product(mean.to_vec()).remove(0);
-        let noise = match rank {
-            // So few draws cost little, and their rounding would show in the fields.
-            ..WIDTH => {
-                Left::Reals(Distribution::Normal.draw(isa, noise, [rows, rank]).into_shared())
-            }
-            _ => Left::Noise(Noise::new(isa, noise, rows, rank)),
+        let mut centre = self.centred_product(mean.to_vec()).remove(0);
+        centre.iter_mut().zip(self.target_bias).for_each(|(centre, bias)| *centre += bias);
+        let from_noise = Projection {
+            isa,
+            weight: mixing.view(),
+            kept: None,
+            source_offset: &vec![0.0; rank],
+            target_bias: &centre,
+            source: Levels::BIT,
+            target: self.target,
+            source_precision: None,
+            target_kind: self.target_kind.clone(),
         };
-        let fields = |region: Region| {
-            let mut start = Strip::padded(&centre[region.columns.start..]);
-            let mut tile = dispatch!(isa, simd => {
-                start.add_scaled(simd, 1.0, &self.bias(&region));
-                Tile::filled(region, |_| start)
-            });
-            noise.multiply(isa, &[], Right::Matrix(&mixing.view(), None), &mut tile);
-            tile
-        };
-        self.adjust_and_draw(rows, key, fields, |_| ()).0
+        from_noise.draw(noise, 1.0, key)
     }
 
     /// A draw from the fields as `adjust` leaves them, and what that gave for each tile.

@@ -21,7 +21,6 @@ mod layer;
 mod lookup;
 mod math;
 mod matrix;
-mod noise;
 mod normal;
 mod one_hot;
 mod product;
@@ -42,7 +41,9 @@ pub use layer::Projection;
 pub use math::QUANTILE;
 pub use math::log_sum_exp;
 pub use matrix::Matrix;
-pub use random::Distribution;
+#[cfg(feature = "gpu")]
+pub use random::COINS_IN_A_DRAW;
+pub use random::{Distribution, coins};
 pub use small::SmallModels;
 pub use threads::share;
 pub use tile::{ROW_STEP, spans};

@@ -6,7 +6,6 @@ use ndarray::ArcArray2;
 
 use super::blocks::Right;
 use super::lookup::{Lookups, Precision};
-use super::noise::Noise;
 use super::tile::{LANES, Strip, Tile, WIDTH, spans};
 use super::{Isa, Matrix, dense};
 
@@ -15,7 +14,6 @@ pub enum Left {
     Bits(Lookups),
     /// In row-major order.
     Reals(ArcArray2<f32>),
-    Noise(Noise),
 }
 
 impl Left {
@@ -40,7 +38,6 @@ impl Left {
                 }
                 match self {
                     Self::Bits(bits) => bits.add(isa, word, blocks, tile),
-                    Self::Noise(noise) => noise.add(isa, word, blocks.floats(word, u64::MAX), tile),
                     Self::Reals(values) => {
                         let rows = &blocks.floats(word, u64::MAX)[..span.len()];
                         dispatch!(isa, simd => dense::add(simd, values, span.start, rows, tile));
@@ -55,7 +52,6 @@ impl Left {
         match self {
             Self::Bits(bits) => bits.columns,
             Self::Reals(values) => values.ncols(),
-            Self::Noise(noise) => noise.columns,
         }
     }
 }

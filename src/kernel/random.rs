@@ -13,7 +13,7 @@ use ndarray::Array2;
 
 use super::threads::share;
 use super::tile::{LANES, ROW_STEP, Vector, WIDTH, spans};
-use super::{Isa, math};
+use super::{BitMatrix, Isa, math};
 use crate::rng::{Key, Lanes};
 
 /// The vectors that one call of the generator serves.
@@ -22,6 +22,8 @@ pub const BURST: usize = 8;
 pub type Burst = [Vector; BURST];
 /// The number of values that a coarse half can take.
 pub const COARSE_STEPS: f32 = 65_536.0;
+/// Its bits.
+pub const COINS_IN_A_DRAW: usize = 16;
 
 /// The draws of one band.
 #[derive(Clone, Copy)]
@@ -108,6 +110,18 @@ impl Distribution {
             math::normal_quantiles(simd, draws);
         }
     }
+}
+
+/// A matrix of fair coins, whose rows are whole words. They are the coarse bits of uniform draws, lowest first.
+pub fn coins(isa: Isa, key: Key, [rows, columns]: [usize; 2]) -> BitMatrix {
+    let draws = Distribution::Uniform.draw(isa, key, [rows, columns / COINS_IN_A_DRAW]);
+    let word = |draws: &[f32; WIDTH / COINS_IN_A_DRAW]| {
+        draws
+            .iter()
+            .rfold(0, |word, draw| word << COINS_IN_A_DRAW | (draw * COARSE_STEPS) as u16 as u64)
+    };
+    let words = draws.as_slice().expect("row-major").as_chunks().0.iter().map(word);
+    BitMatrix::from_words(columns, words.collect())
 }
 
 /// The bursts that cover some rows of a band, starting at a multiple of [`ROW_STEP`].

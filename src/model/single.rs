@@ -266,10 +266,7 @@ impl<B: Backend> Rbm<B> {
 
     /// What belief generation needs, if the model has it.
     pub(crate) fn belief(&self) -> Option<Gaussian<B>> {
-        Some(Gaussian {
-            mean: self.data_mean.as_ref()?.val(),
-            root: self.covariance_root.as_ref()?.val(),
-        })
+        Some(Gaussian::new(self.data_mean.as_ref()?.val(), self.covariance_root.as_ref()?.val()))
     }
 }
 

@@ -119,7 +119,7 @@ pub fn write<B: Backend>(
 /// The same chains after each number of [`SWEEPS`].
 fn sample_by_sweeps<B: Backend>(model: &Rbm<B>, seed: u64) -> Result<Vec<(usize, Dataset)>> {
     let (count, start) =
-        (affordable(TABLE_CHAINS, model), model.belief().is_none().then_some(Start::Means));
+        (affordable(TABLE_CHAINS, model), model.covariance_root.is_none().then_some(Start::Means));
     let mut samples = vec![(
         0,
         model.sample_with(&Sampling {

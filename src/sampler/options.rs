@@ -109,7 +109,7 @@ impl<B: Backend> Rbm<B> {
     /// The Gibbs sweeps that suit this model: a few for one that was trained by CD, 32 after belief
     /// generation, and otherwise 1000.
     pub fn default_sweeps(&self) -> usize {
-        self.sweeps.unwrap_or(if self.belief().is_some() { 32 } else { 1000 })
+        self.sweeps.unwrap_or(if self.covariance_root.is_some() { 32 } else { 1000 })
     }
 
     /// The start that suits this model: belief generation if it has the covariance. With up to 64
@@ -119,7 +119,7 @@ impl<B: Backend> Rbm<B> {
     /// 16 hidden units they are drawn exactly.
     pub fn default_start(&self) -> Start {
         match self.chains {
-            _ if self.belief().is_some() => Start::Belief,
+            _ if self.covariance_root.is_some() => Start::Belief,
             _ if self.units() == Units::Gaussian
                 && self.sweeps.is_none()
                 && Enumeration::of(&self.stack).fields() <= QUICK =>

@@ -69,7 +69,7 @@ impl<B: Backend> StackTrainer<B> {
             belief: root
                 .clone()
                 .filter(|_| is_belief)
-                .map(|root| Gaussian { mean: data_mean.clone(), root }),
+                .map(|root| Gaussian::new(data_mean.clone(), root)),
             noise: is_noise.then(|| independent.clone()),
             stopped: Vec::new(),
             tally: Tally::default(),

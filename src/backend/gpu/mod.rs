@@ -80,6 +80,13 @@ impl<B: Cube> Ops<B> for Gpu {
         out
     }
 
+    fn coins(&self, key: Key, shape: [usize; 3], device: &B::Device) -> Tensor<B, 3> {
+        let queue = Queue::on(device);
+        let (out, threads) = (queue.empty(shape), queue.threads(shape.iter().product()));
+        random::toss::launch(&queue.client, threads, CUBE, address(key), arg(&out));
+        out
+    }
+
     /// Bits are unpacked on the device, so a thirty-second as much is sent.
     fn states(
         &self,
@@ -202,9 +209,7 @@ impl<B: Cube> Ops<B> for Gpu {
         let mixing = Product { offsets: None, ..Product::through(link, &gaussian.root) }.alone();
         let target =
             Side { bias: Product::through(link, &gaussian.mean).fields(), ..link.target.clone() };
-        let [repeats, rank, _] = mixing.dims();
-        let noise =
-            self.random(Distribution::Normal, noise, [repeats, rows, rank], &mixing.device());
+        let noise = gaussian.noise(noise, mixing.dims()[0], rows);
         States::Values(
             Product { left: &noise, offsets: None, right: &mixing, target: &target }
                 .response(Some((1.0, key))),

@@ -3,7 +3,7 @@
 use cubecl::prelude::*;
 
 use super::{size, unravel};
-use crate::kernel::QUANTILE;
+use crate::kernel::{COINS_IN_A_DRAW, QUANTILE};
 use crate::rng::{INCREMENTS, MULTIPLIERS};
 
 /// A key, and the number of the first repeat.
@@ -90,5 +90,15 @@ pub fn fill(key: &Address, out: &mut Tensor<f32>, #[comptime] is_normal: bool) {
         let (repeat, row, column) = unravel(out, ABSOLUTE_POS);
         let draw = uniform(key, repeat, row, column, out.shape(2));
         out[ABSOLUTE_POS] = if is_normal { normal(draw) } else { draw };
+    }
+}
+
+#[cube(launch)]
+pub fn toss(key: &Address, out: &mut Tensor<f32>) {
+    if ABSOLUTE_POS < size(out) {
+        let (repeat, row, column) = unravel(out, ABSOLUTE_POS);
+        let draws = out.shape(2) / COINS_IN_A_DRAW;
+        let coarse = half(key, repeat, row, column / COINS_IN_A_DRAW, draws, 0);
+        out[ABSOLUTE_POS] = ((coarse >> (column % COINS_IN_A_DRAW) as u32) & 1) as f32;
     }
 }
