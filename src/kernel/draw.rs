@@ -3,7 +3,7 @@
 use fearless_simd::{f32x16, i32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::random::{BURST, Burst, COARSE_STEPS, Uniforms, bursts};
+use super::random::{BURST, COARSE_STEPS, Uniforms, bursts};
 use super::tile::{LANES, ROW_STEP, Strip, Tile, Vector, WIDTH, holds_a_vector};
 use super::{Levels, math};
 use crate::rng::Key;
@@ -43,19 +43,23 @@ pub fn draw_rows<S: Simd>(
     for ((burst, values), bits) in
         bursts(first..first + words.len(), width).zip(values).zip(&mut bits)
     {
+        // In a single pass, each operation would wait for the one before.
+        let mut steps = [f32x16::splat(simd, 0.0); BURST];
+        for (step, values) in steps.iter_mut().zip(values) {
+            *step = given.step(simd, values);
+        }
         // A unit is on if u × (1 + odds) < 1 for its uniform draw u, which needs no division. A sign bit
         // is set where the least and the most that u can be give different answers.
         let mut undecided = i32x16::splat(simd, 0);
-        for ((values, bits), coarse) in
-            values.iter().zip(&mut *bits).zip(&uniforms.coarse(simd, burst))
+        for ((&step, bits), coarse) in
+            steps.iter().zip(&mut *bits).zip(&uniforms.coarse(simd, burst))
         {
-            let step = given.step(simd, values);
             let least = coarse.cast_signed().to_float::<f32x16<S>>().mul_sub(step, COARSE_STEPS);
             undecided |= least.bitcast::<i32x16<S>>() ^ (least + step).bitcast::<i32x16<S>>();
             *bits = signs(least.bitcast());
         }
         if signs(undecided) != [0; 2] {
-            draw_finely(simd, uniforms, burst, (given, values), bits);
+            draw_finely(simd, uniforms, burst, &steps, bits);
         }
     }
     let bytes = bits.as_flattened().as_flattened();
@@ -71,12 +75,11 @@ fn draw_finely<S: Simd>(
     simd: S,
     uniforms: Uniforms,
     burst: usize,
-    (given, values): (Given, &Burst),
+    steps: &[f32x16<S>; BURST],
     bits: &mut [[u8; 2]; BURST],
 ) {
-    for ((values, bits), whole) in values.iter().zip(bits).zip(uniforms.whole(simd, burst)) {
-        *bits =
-            signs(f32x16::simd_from(simd, whole).mul_sub(given.step(simd, values), 1.0).bitcast());
+    for ((&step, bits), whole) in steps.iter().zip(bits).zip(uniforms.whole(simd, burst)) {
+        *bits = signs(f32x16::simd_from(simd, whole).mul_sub(step, 1.0).bitcast());
     }
 }
 
