@@ -42,7 +42,7 @@ impl Impute {
             model.impute(&data, &Imputation { draw: self.draw, sweeps: self.steps, seed })?;
         if self.one_hot { filled.one_hot() } else { filled }.save(&self.out, model.units())?;
         tell(format_args!(
-            "Filled {} cells, and wrote the rows to {}",
+            "Missing cells filled: {}. Wrote the rows to {}",
             data.missing_cells(),
             self.out.display()
         ));

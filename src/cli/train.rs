@@ -127,6 +127,12 @@ impl Train {
             ));
             return Err(stopped.into());
         }
+        if !run.trainer().is_finished() {
+            tell(format_args!(
+                "Stopped early, after epoch {}, and kept the best model",
+                run.trainer().epoch()
+            ));
+        }
         let untrained = run.history().first().cloned();
         let report = run.finish()?;
         conclude(&report, &folder)?;
@@ -216,7 +222,8 @@ fn show_progress<B: Backend>(run: &Run<B>, first_update: usize, clock: &Clock) {
 }
 
 fn conclude(report: &Report, folder: &Path) -> Outcome {
-    let mut lines = vec![format!("The model of epoch {}", report.metrics.epoch)];
+    let mut lines =
+        vec![format!("The model of epoch {}, on up to 2000 rows", report.metrics.epoch)];
     lines
         .extend(figures(&report.metrics).iter().map(|(name, value)| format!("  {name:22}{value}")));
     let sweeps = String::from_iter(report.sweeps.iter().map(|row| format!("{:7}", row.sweeps)));

@@ -146,7 +146,7 @@ impl Dataset {
         if let Some((row, column, state)) = stranger {
             let name = self.schema.names.as_ref().map(|names| format!(" ({:?})", names[column]));
             return Err(Error::Shape(format!(
-                "row {}, column {}{} holds {:?}, which is not one of the states that were trained on: {}",
+                "row {}, column {}{} holds {:?}, which is not one of the states that were trained on: {}. Empty the cell, or train with --states",
                 row + 1,
                 column + 1,
                 name.unwrap_or_default(),

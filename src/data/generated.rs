@@ -18,7 +18,7 @@ impl Dataset {
         let bars = (0..1 << side).flat_map(|lines| image(lines, |pixel, side| pixel / side));
         let stripes =
             (1..(1 << side) - 1).flat_map(|lines| image(lines, |pixel, side| pixel % side));
-        Self::new(&Vec::from_iter(bars.chain(stripes)), side * side)?.with_image_shape([side, side])
+        exhaustive(&Vec::from_iter(bars.chain(stripes)), [side, side])
     }
 
     /// Every pattern of this many `bits`, followed by itself rotated right, unchanged or rotated
@@ -41,8 +41,13 @@ impl Dataset {
                 );
             }
         }
-        Self::new(&values, 2 * bits + 3)?.with_image_shape([1, 2 * bits + 3])
+        exhaustive(&values, [1, 2 * bits + 3])
     }
+}
+
+fn exhaustive(values: &[bool], shape: [usize; 2]) -> Result<Dataset> {
+    let data = Dataset::new(values, shape[0] * shape[1])?.with_image_shape(shape)?;
+    Ok(Dataset { is_exhaustive: true, ..data })
 }
 
 fn check_size(name: &'static str, size: usize) -> Result<()> {

@@ -41,6 +41,8 @@ pub struct Dataset {
     pub(crate) weights: Option<Vec<f32>>,
     pub(crate) labels: Option<Labels>,
     pub(crate) schema: Schema,
+    /// Whether the rows are all that there are, and not a sample.
+    pub(crate) is_exhaustive: bool,
 }
 
 /// The text columns that come before the values.
@@ -100,6 +102,7 @@ impl Dataset {
             weights: None,
             labels: None,
             schema,
+            is_exhaustive: false,
         }
     }
 
@@ -229,6 +232,7 @@ impl Dataset {
                 cells: pick(cells, headings.len(), rows),
             }),
             schema: self.schema.clone(),
+            is_exhaustive: false,
         }
     }
 

@@ -15,6 +15,8 @@ use crate::unit::{Scale, Visible};
 
 /// The rows of measurements that a covariance is estimated from.
 const REAL_ROWS: usize = 10_000;
+/// The most rows that a table of counts is spread over.
+const REPEATED_ROWS: usize = 20_000;
 
 impl Dataset {
     /// The mean of each column's known cells, by their rows' weights. That is the share that are on,
@@ -66,7 +68,9 @@ impl Dataset {
         if self.missing.is_none() && self.weights.is_none() {
             return Cow::Borrowed(&self.matrix);
         }
-        let (rows, mut stream) = (self.by_weight(0.5), Key::new(0).of(Purpose::Missing).stream());
+        let count = self.observations().min(REPEATED_ROWS).max(self.rows());
+        let (rows, mut stream) =
+            (self.by_weight(count, 0.5), Key::new(0).of(Purpose::Missing).stream());
         let mut plain = self.matrix.select(rows.iter().copied());
         let Some(missing) = &self.missing else { return Cow::Owned(plain) };
         for units in (0..self.columns()).map(|column| self.schema.units_of(column)) {
@@ -85,6 +89,11 @@ impl Dataset {
             }
         }
         Cow::Owned(plain)
+    }
+
+    /// The same as data.
+    pub(crate) fn plain(&self) -> Self {
+        Self::from_matrix(self.plain_rows().into_owned(), self.schema.clone())
     }
 
     /// A matrix R, `[1, rank, units]`, for which RᵀR is the covariance of the rows as this layer sees them.

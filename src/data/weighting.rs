@@ -2,12 +2,17 @@
 
 use std::collections::HashMap;
 
+use rand::seq::SliceRandom;
+use rand::{Rng, RngExt};
+
 use super::Dataset;
 use crate::error::{Error, Result};
 use crate::kernel::{Isa, share, spans};
 
 /// The most rows that are compared with each other.
 const COMPARED_ROWS: usize = 500_000;
+/// With so few columns, even the rarest pattern may have been seen more than once.
+const FEW_COLUMNS: usize = 12;
 
 impl Dataset {
     /// The same rows, each counting in proportion to its weight.
@@ -91,10 +96,24 @@ impl Dataset {
             / self.total_weight()
     }
 
-    /// As many row numbers as there are rows, each as often as its weight asks, to within one. The
-    /// `shift`, from 0 to 1, decides the rounding.
-    pub(crate) fn by_weight(&self, shift: f64) -> Vec<usize> {
-        let rows = self.rows();
+    /// The weights, if they tell how often each pattern was seen. Those of a survey can be whole numbers
+    /// too, but its rows repeat or else none of its weights is one.
+    pub(crate) fn counts(&self) -> Option<&[f32]> {
+        let weights = self.weights.as_deref().filter(|_| self.matrix.bits().is_some())?;
+        let are_counts = weights.iter().all(|weight| weight.fract() == 0.0)
+            && (weights.contains(&1.0) || self.columns() <= FEW_COLUMNS)
+            && self.distinct_rows() == self.counted_rows().count();
+        are_counts.then_some(weights)
+    }
+
+    /// The number of rows that these stand for.
+    pub(crate) fn observations(&self) -> usize {
+        self.counts().map_or(self.rows(), |_| self.rows().max(self.total_weight() as usize))
+    }
+
+    /// So many row numbers, each as often as its weight asks, to within one. The `shift`, from 0 to 1,
+    /// decides the rounding.
+    pub(crate) fn by_weight(&self, rows: usize, shift: f64) -> Vec<usize> {
         let scale = rows as f64 / self.total_weight();
         let (mut chosen, mut reached) = (Vec::with_capacity(rows), 0.0);
         for row in self.counted_rows() {
@@ -104,6 +123,30 @@ impl Dataset {
         let last = chosen.last().copied().unwrap_or(0);
         chosen.resize(rows, last);
         chosen
+    }
+
+    /// A random share of the rows, and the rest, unless one would be empty. Counts are divided.
+    pub(crate) fn split(&self, share: f64, mut stream: impl Rng) -> Option<[Self; 2]> {
+        let with = |weights: Vec<f32>| {
+            let data = self.clone().with_weights(weights).ok()?;
+            Some(data.select(&Vec::from_iter(data.counted_rows())))
+        };
+        if let Some(counts) = self.counts() {
+            let part =
+                |&count: &f32| (share * f64::from(count) + stream.random::<f64>()).floor() as f32;
+            let held = Vec::from_iter(counts.iter().map(part));
+            let rest = counts.iter().zip(&held).map(|(count, held)| count - held).collect();
+            return Some([with(held)?, with(rest)?]);
+        }
+        let mut rows = Vec::from_iter(self.counted_rows());
+        let held = Some((share * rows.len() as f64).round() as usize)
+            .filter(|held| (1..rows.len()).contains(held))?;
+        rows.shuffle(&mut stream);
+        let sorted = |rows: &mut [usize]| {
+            rows.sort_unstable();
+            self.select(rows)
+        };
+        Some(<[_; 2]>::from(rows.split_at_mut(held)).map(sorted))
     }
 
     /// The first place, and the share of the weight, of each distinct row.

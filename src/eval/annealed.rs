@@ -158,12 +158,7 @@ impl<B: Backend> Rbm<B> {
 
         let (folded, key) = (self.folded()?, Key::new(annealing.seed).of(Purpose::Annealing));
         let gibbs = Gibbs::new(&folded.stack.upward(), steps);
-        let by_weight = data.by_weight(0.5);
-        let spread = |count: usize| {
-            let rows =
-                (0..count).map(|index| by_weight[(2 * index + 1) * data.rows() / (2 * count)]);
-            self.stack.states(data, rows)
-        };
+        let spread = |count: usize| self.stack.states(data, data.by_weight(count, 0.5).into_iter());
         let means =
             self.data_means().unwrap_or_else(|| self.stack.visible.means(data.frequencies()));
         let (rows, shift) = (spread(chains), folded.stack.log_z_shift());

@@ -1,6 +1,6 @@
 //! How much rows differ from their reconstructions.
 
-use super::metrics::{check_alike, check_equal};
+use super::metrics::{check_alike, check_equal, common_scale};
 use crate::data::Dataset;
 use crate::error::Result;
 use crate::kernel::{Isa, Matrix};
@@ -49,7 +49,7 @@ impl Change {
             };
             return Ok(rows.map(change).collect());
         }
-        let factors = after.schema.scale.clone().unwrap_or_else(|| before.scale()).factors();
+        let factors = common_scale(before, after).expect("they are measurements").factors();
         let change = |row| {
             let square = |column: usize| {
                 f64::from(

@@ -1,4 +1,4 @@
-//! Distances between sets of rows: in cells that differ, or in standard deviations of the first set.
+//! Distances between sets of rows: in cells that differ, or in standard deviations.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -8,6 +8,7 @@ use ndarray::{Array2, Axis, s};
 use crate::data::Dataset;
 use crate::error::{Error, Result};
 use crate::kernel::{Isa, Matrix, share, spans};
+use crate::unit::Scale;
 
 /// The rows whose distances are found together.
 const BLOCK: usize = 128;
@@ -67,10 +68,15 @@ pub fn adversarial_accuracy(a: &Dataset, b: &Dataset) -> Result<f64> {
     Ok(scores.iter().sum::<f64>() / (2 * rows) as f64)
 }
 
-/// The rows of two sets, with measurements standardised as those of the first.
+/// How measurements are standardised: as by any model that made the `samples`, since `data` may be a few rows.
+pub(super) fn common_scale(data: &Dataset, samples: &Dataset) -> Option<Scale> {
+    data.matrix.values().map(|_| samples.schema.scale.clone().unwrap_or_else(|| data.scale()))
+}
+
+/// The rows of two sets, with measurements standardised.
 fn comparable(a: &Dataset, b: &Dataset) -> Result<[Matrix; 2]> {
     check_alike(a, b)?;
-    let scale = a.matrix.values().map(|_| a.scale());
+    let scale = common_scale(a, b);
     Ok([a, b].map(|set| {
         let mut rows = set.matrix.clone();
         scale.as_ref().inspect(|scale| scale.standardise(&mut rows));
@@ -167,6 +173,15 @@ mod tests {
         assert!((energy_coefficient(&a, &b).unwrap() - expected).abs() < 1e-12);
         assert_eq!(energy_coefficient(&rows("0000 0000"), &rows("1111")).unwrap(), 1.0);
         assert_eq!(energy_coefficient(&rows("0110"), &rows("0110")).unwrap(), 0.0);
+    }
+
+    #[test]
+    fn measurements_are_compared_in_the_scale_of_the_model() {
+        let data = Dataset::from_measurements(vec![0.0, 0.0, 0.001, 10.0], 2).unwrap();
+        let mut samples = Dataset::from_measurements(vec![0.001, 0.0, 0.0, 10.0], 2).unwrap();
+        samples.schema.scale = Some(Scale::identity(2));
+        let expected = 1.0 - 10.0 / (10.001 / 2.0);
+        assert!((energy_coefficient(&data, &samples).unwrap() - expected).abs() < 1e-3);
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
+use super::metrics::common_scale;
 use super::{adversarial_accuracy, energy_coefficient};
 use crate::data::{Covariance, Dataset};
 use crate::error::Result;
@@ -16,7 +17,7 @@ const ROWS: usize = 2000;
 const UNITS: usize = 2500;
 
 /// How samples compare with data. Two values count as 0 and 1, each categorical state as a column of
-/// those, and measurements in standard deviations of the data.
+/// those, and measurements in standard deviations of the model's data.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Resemblance {
@@ -44,7 +45,7 @@ pub struct Match {
 impl Resemblance {
     /// The adversarial accuracy alone, which is much less work.
     pub fn accuracy(data: &Dataset, samples: &Dataset) -> Option<f64> {
-        adversarial_accuracy(&plain(data).thinned(ROWS), &plain(samples).thinned(ROWS)).ok()
+        adversarial_accuracy(&data.plain().thinned(ROWS), &samples.plain().thinned(ROWS)).ok()
     }
 
     /// Compares the two.
@@ -53,9 +54,9 @@ impl Resemblance {
     ///
     /// [`Error::Shape`](crate::Error::Shape) unless the two have the same columns.
     pub fn new(data: &Dataset, samples: &Dataset) -> Result<Self> {
-        let [data, samples] = [data, samples].map(plain);
+        let [data, samples] = [data, samples].map(Dataset::plain);
         let (some_data, some_samples) = (data.thinned(ROWS), samples.thinned(ROWS));
-        let scale = data.matrix.values().map(|_| data.scale());
+        let scale = common_scale(&data, &samples);
         let factors = scale.as_ref().map_or_else(|| vec![1.0; data.width()], Scale::factors);
         let means = |set: &Dataset| {
             Vec::from_iter(
@@ -96,10 +97,6 @@ impl Match {
             error: mean(&|a, b| (a - b).powi(2)).sqrt(),
         }
     }
-}
-
-fn plain(set: &Dataset) -> Dataset {
-    Dataset::from_matrix(set.plain_rows().into_owned(), set.schema.clone())
 }
 
 /// Those of each unit with the units of earlier columns, among evenly spaced columns.

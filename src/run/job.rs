@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Loaded, Reading, Template};
@@ -131,24 +130,15 @@ impl Job {
     }
 
     pub(super) fn split(&self, all: Loaded, share: f64) -> Result<JobData> {
-        let data = &all.data;
-        let mut rows = Vec::from_iter(data.counted_rows());
-        let held = (share * rows.len() as f64).round() as usize;
-        if !(1..rows.len()).contains(&held) {
-            return Err(Error::setting(
+        let stream = Key::new(self.config.seed).of(Purpose::Split).stream();
+        let [test, training] = all.data.split(share, stream).ok_or_else(|| {
+            let rows = all.data.counted_rows().count();
+            Error::setting(
                 "validation",
-                format!(
-                    "must be a share that leaves rows on both sides, not {share} of {}",
-                    rows.len()
-                ),
-            ));
-        }
-        rows.shuffle(&mut Key::new(self.config.seed).of(Purpose::Split).stream());
-        let (test, training) = rows.split_at_mut(held);
-        let [test, training] = [test, training].map(|rows| {
-            rows.sort_unstable();
-            data.select(rows)
-        });
+                format!("must be a share that leaves rows on both sides, not {share} of {rows}"),
+            )
+        })?;
+        let held = test.observations();
         let test = Loaded {
             data: test,
             summary: format!("{} held out of {}", counted(held, "row"), self.data.display()),

@@ -65,6 +65,7 @@ impl<B: Backend> Run<B> {
     ) -> Result<Self> {
         folder::check_spares(folder.as_ref(), &job)?;
         let parts = Self::prepare(job, data, device)?;
+        stopping::check(&parts.0.job, &parts.1)?;
         let mut run = Self::assemble(Folder::claim(folder.as_ref(), overwrite)?, parts);
         run.measure()?;
         run.save()?;

@@ -70,7 +70,14 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn new(training: &Dataset, test: Option<&Dataset>) -> Self {
-        let some_rows = |data: &Dataset| Dataset { probabilities: None, ..data.thinned(TEST_ROWS) };
+        let some_rows = |data: &Dataset| match data.weights {
+            // Even steps could pass over a row that has most of the weight.
+            Some(_) if data.rows() > TEST_ROWS => {
+                Dataset { weights: None, ..data.select(&data.by_weight(TEST_ROWS, 0.5)) }
+            }
+            _ => data.thinned(TEST_ROWS),
+        };
+        let some_rows = |data| Dataset { probabilities: None, ..some_rows(data) };
         Self {
             test_rows: some_rows(test.unwrap_or(training)),
             training_rows: test.map(|_| some_rows(training)),
@@ -82,17 +89,13 @@ impl Monitor {
     pub fn measure<B: Backend>(&self, trainer: &mut Trainer<B>) -> Result<Metrics> {
         trainer.check_bounded()?;
         let (model, seed) = (trainer.model(), trainer.config().seed);
-        let (visible, hidden, is_belief) =
-            (model.visible(), model.hidden(), trainer.config().estimator == Estimator::Belief);
+        let is_belief = trainer.config().estimator == Estimator::Belief;
         // Without belief generation a sample takes many sweeps, so there are fewer.
         let (count, sweeps) =
             if is_belief { (TEST_ROWS, 0) } else { (250, model.default_sweeps().min(16)) };
         let count = affordable(count, &model);
         let samples = model.sample(count, sweeps, seed)?;
-        // On more data the likelihood may cost as much as a few sweeps over all of it.
-        let sweep = trainer.data().rows() as u128 * (visible + hidden) as u128;
-        let is_quick = Enumeration::of(&model.stack).fields() <= QUICK.max(2 * sweep)
-            && model.check_enumerable().is_ok();
+        let is_quick = has_quick_likelihood(&model, trainer.data());
         let folded = (!is_belief).then(|| model.folded()).transpose()?;
         let fit = |rows: &Dataset| -> Result<(Fit, Dataset)> {
             let filled = filled(&model, rows, seed)?;
@@ -110,7 +113,8 @@ impl Monitor {
             };
             Ok((fit, filled))
         };
-        let (test_fit, test_rows) = fit(&self.test_rows)?;
+        let (test_fit, filled) = fit(&self.test_rows)?;
+        let test_rows = filled.plain().thinned(TEST_ROWS);
         // Missing cells are filled anew by each model.
         let spread = if self.test_rows.missing.is_none() { &self.spread } else { &OnceLock::new() };
         Ok(Metrics {
@@ -121,6 +125,13 @@ impl Monitor {
             diagnostics: trainer.take_diagnostics(),
         })
     }
+}
+
+/// Whether the metrics have the exact likelihood. On much data it may cost as much as a few sweeps over it all.
+pub fn has_quick_likelihood<B: Backend>(model: &Rbm<B>, data: &Dataset) -> bool {
+    let sweep = data.rows() as u128 * (model.visible() + model.hidden()) as u128;
+    Enumeration::of(&model.stack).fields() <= QUICK.max(2 * sweep)
+        && model.check_enumerable().is_ok()
 }
 
 /// Fewer rows have more of their cells looked at.

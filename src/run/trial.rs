@@ -6,13 +6,15 @@ use super::monitor::Monitor;
 use super::{Job, JobData};
 use crate::backend::in_pool;
 use crate::error::{Error, Result};
-use crate::train::{FEWEST_UPDATES, Trainer, rounded};
+use crate::train::{FEWEST_UPDATES, Trainer, is_learned_by_heart, rounded};
 use crate::unit::Units;
 
 /// With this many rows for each hidden unit, noise costs a model too little to look for.
 const AMPLE_ROWS: usize = 50;
 /// Fewer rows leave too few to hold out.
-const FEWEST_ROWS: usize = 129;
+const FEWEST_ROWS: usize = 12;
+/// A tenth of the rows are held out, or so many if that is more, up to a third.
+const HELD_ROWS: f64 = 12.0;
 /// The trial has one epoch for this many of the run's.
 const TRIAL: usize = 8;
 /// The share of a gain on the training rows that held-out ones must match for it to be worth having.
@@ -21,12 +23,12 @@ const CARRIED: f64 = 0.2;
 const MARGIN: f64 = 0.01;
 
 impl Job {
-    /// Trains for an eighth of the epochs with a tenth of the rows held out. If the fit to those has by then
+    /// Trains for an eighth of the epochs with some rows held out. If the fit to those has by then
     /// stopped following that to the rest, the job is cut to twice the epochs for which it did, since its
     /// rate falls to nothing. A run that would be very short gets a lower rate instead, unless `fixed` has one.
     /// Tells whether it changed the job. `progress` is given the share of the trial that is done.
     ///
-    /// There is no trial if `fixed` has `epochs` or `patience`, for measurements, for up to 128 rows, or
+    /// There is no trial if `fixed` has `epochs` or `patience`, for measurements, for data that is learned by heart, for under 12 rows, or
     /// with 50 rows for each hidden unit.
     ///
     /// # Errors
@@ -40,16 +42,19 @@ impl Job {
         mut progress: impl FnMut(f64) + Send,
     ) -> Result<bool> {
         self.check()?;
-        let (rows, config) = (data.training.data.counted_rows().count(), &self.config);
+        let (all, config) = (&data.training.data, &self.config);
+        let rows = all.counts().map_or(all.counted_rows().count(), |_| all.observations());
         let at_risk = FEWEST_ROWS..config.hidden.saturating_mul(AMPLE_ROWS);
         let is_free = |keys: [&str; 2]| keys.iter().all(|&key| !fixed.contains_key(key));
         if config.units == Units::Gaussian
             || !at_risk.contains(&rows)
+            || is_learned_by_heart(all)
             || !is_free(["epochs", "patience"])
         {
             return Ok(false);
         }
-        let JobData { training, test } = self.split(data.training.clone(), 0.1)?;
+        let JobData { training, test } =
+            self.split(data.training.clone(), (HELD_ROWS / rows as f64).clamp(0.1, 1.0 / 3.0))?;
         let monitor = Monitor::new(&training.data, test.as_ref().map(|test| &test.data));
         let mut trainer = Trainer::<B>::new(config.clone(), training.data, device)?;
         let epochs = std::iter::successors(Some(1usize), |epoch| Some(epoch + epoch.div_ceil(2)));

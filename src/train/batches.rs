@@ -107,7 +107,7 @@ impl<B: Backend> Batches<B> {
         let order = |repeat| {
             let mut stream = self.key.at(epoch as u64).skip_repeats(repeat).stream();
             let mut order = match self.feed.data.weights {
-                Some(_) => self.feed.data.by_weight(stream.random()),
+                Some(_) => self.feed.data.by_weight(self.feed.data.rows(), stream.random()),
                 None => Vec::from_iter(0..self.feed.data.rows()),
             };
             order.shuffle(&mut stream);

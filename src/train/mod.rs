@@ -13,7 +13,7 @@ mod update;
 
 pub use config::{Centring, Config, Optimizer, Schedule};
 pub use presets::Preset;
-pub use recipe::{FEWEST_UPDATES, rounded};
+pub use recipe::{FEWEST_UPDATES, is_learned_by_heart, rounded};
 pub use record::{StackRecord, TrainerRecord};
 pub use trainer::Trainer;
 pub use update::StackTrainer;

@@ -47,8 +47,7 @@ impl Config {
         if is_free("units") {
             self.units = data.units();
         }
-        // So few rows are a distribution to reproduce, as in the thesis, and not a sample to go beyond.
-        let by_heart = rows <= 128 && visible <= 64;
+        let (by_heart, observations) = (is_learned_by_heart(data), data.observations());
         if is_free("hidden") {
             self.hidden = (3 * data.width()).min(self.hidden).min((WEIGHTS / data.width()).max(32));
         }
@@ -74,9 +73,10 @@ impl Config {
             let updates = (WORK / data.width().saturating_mul(self.hidden).max(1))
                 .clamp(FEWEST_UPDATES, 10_000);
             let passes = (ROWS_SEEN / rows).clamp(3, self.epochs);
-            self.epochs = updates
-                .div_ceil(rows.div_ceil(self.batch_size.max(1)))
-                .clamp(passes, if by_heart { usize::MAX } else { 500 });
+            let most =
+                if by_heart { usize::MAX } else { (observations / rows).saturating_mul(500) };
+            self.epochs =
+                updates.div_ceil(rows.div_ceil(self.batch_size.max(1))).clamp(passes, most);
         }
         // Adam moves every weight by about the rate, so a wider layer's fields move further.
         if is_free("lr") {
@@ -104,7 +104,7 @@ impl Config {
             self.weight_decay = match (by_heart, self.estimator) {
                 (true, Estimator::Pcd | Estimator::Jpcd) => 5e-4,
                 (true, _) => 0.0,
-                (false, _) => rounded((1.0 / rows as f64).min(5e-3)),
+                (false, _) => rounded((1.0 / observations as f64).min(5e-3)),
             };
         }
         self
@@ -127,6 +127,13 @@ impl Config {
                 rounded(2.0 * (explained / self.hidden.max(4) as f64).sqrt()).max(self.weight_std);
         }
     }
+}
+
+/// Whether the rows are a distribution to reproduce, as in the thesis, and not a sample to go beyond:
+/// one of its small sets, or a toy.
+pub fn is_learned_by_heart(data: &Dataset) -> bool {
+    let [rows, columns] = if data.is_exhaustive { [128, 64] } else { [32, 16] };
+    data.observations() <= rows && data.columns() <= columns && data.units() != Units::Gaussian
 }
 
 /// To two significant digits, which is as much as a user wants to read.
@@ -165,6 +172,8 @@ mod tests {
             Config { weight_decay: 1.7e-5, ..Config::default() }
         );
         assert_eq!(sizes(14, 9, Table::new()), (27, 14, Some(100), 10_000, 0.01, 0.0005));
+        assert_eq!(sizes(100, 60, Table::new()), (180, 100, None, 500, 0.0083, 0.005));
+        assert_eq!(Config::for_data(&Dataset::load("ls5").unwrap()).epochs, 10_000);
         assert_eq!(sizes(1000, 20_000, Table::new()), (100, 200, None, 150, 0.01, 0.001));
         assert_eq!(sizes(300, 30, Table::new()), (90, 200, None, 500, 0.01, 0.0033));
         assert_eq!(sizes(600_000, 10, Table::new()), (30, 200, None, 4, 0.01, 1.7e-6));

@@ -2,6 +2,7 @@
 
 mod backends;
 mod command_line;
+mod defaults;
 mod files;
 mod learning;
 mod refusals;

@@ -1,7 +1,5 @@
 //! What a model is for: likelihoods, activations and filling in.
 
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
 use rbm::{Config, Cpu, Dataset, Imputation, Rbm, Trainer};
 
 use crate::command_line::foreign_model;
@@ -94,7 +92,7 @@ fn hidden_pixels_are_filled_with_a_third_of_the_error_of_the_commonest_value() {
     assert!(3 * ours < errors(&mut whole.frequencies().into_iter().cycle()), "{ours}");
 }
 
-fn fit(data: Dataset, config: Config) -> Rbm<Cpu> {
+pub fn fit(data: Dataset, config: Config) -> Rbm<Cpu> {
     Trainer::<Cpu>::new(config, data, &Default::default()).unwrap().fit().unwrap()
 }
 
@@ -149,67 +147,6 @@ fn an_l1_penalty_shrinks_weights_and_centring_follows_the_hidden_means() {
     assert!((means - 0.5).abs().max().into_scalar() > 0.03);
 }
 
-/// Independent columns have nothing to learn, and a run of the usual length fits their noise.
-#[test]
-fn the_defaults_stop_before_they_learn_noise() {
-    let workspace = Workspace::new();
-    let noise = Dataset::from_probabilities(vec![0.3; 700 * 100], 100).unwrap();
-    let lines = Vec::from_iter(
-        noise
-            .iter()
-            .map(|row| Vec::from_iter(row.map(|on| if on { "1" } else { "0" })).join(",") + "\n"),
-    );
-    workspace.write("noise.csv", lines[..400].concat());
-    workspace.write("fresh.csv", lines[400..].concat());
-    let [_, messages] = workspace.run("train noise.csv --out run");
-    assert!(messages.contains("cut short"), "{messages}");
-    let found = workspace.evaluation("run --data fresh.csv --steps 100 --samples 0");
-    let truth = 100.0 * (0.3 * 0.3f64.ln() + 0.7 * 0.7f64.ln());
-    assert!(found["log_likelihood"].as_f64().unwrap() > truth - 1.5, "{found} against {truth}");
-}
-
-/// A quarter of the sequences are copies of a second ancestor, and a quarter of all sites are mutated.
-#[test]
-fn the_defaults_give_a_subfamily_its_share() {
-    let (workspace, mut random) = (Workspace::new(), Xoshiro256PlusPlus::seed_from_u64(0));
-    let ancestors = ["MKVLWAHEYFGDMKVLWAHE", "PQRSTCINPQRSTCINPQRS"];
-    let mut sequence = |row: usize| {
-        let mutate = |site| match random.random_range(0..80) {
-            letter @ ..20 => b"ACDEFGHIKLMNPQRSTVWY"[letter] as char,
-            _ => site,
-        };
-        let sites = ancestors[usize::from(row.is_multiple_of(4))].chars().map(mutate);
-        format!(">{row}\n{}\n", String::from_iter(sites))
-    };
-    workspace.write("family.fasta", String::from_iter((0..400).map(&mut sequence)));
-    let [_, messages] = workspace.run("train family.fasta --hidden 300 --out run");
-    assert!(messages.contains("cut short"), "{messages}");
-    workspace.run("sample run --count 400 --steps 200 --out new.fasta");
-    let is_minor =
-        |line: &&str| line.chars().zip(ancestors[1].chars()).filter(|(a, b)| a == b).count() > 7;
-    let new = std::fs::read_to_string(workspace.path("new.fasta")).unwrap();
-    let minor = new.lines().filter(is_minor).count();
-    // The samples alone have a standard deviation of 9.
-    assert!((65..135).contains(&minor), "{minor}");
-}
-
-/// Each row has one of ten topics, which makes a tenth of the columns likelier.
-#[test]
-fn samples_of_sparse_data_are_about_as_dense_as_it_is() {
-    let (rows, columns) = (500, 1000);
-    let chance = |cell: usize| if cell / columns % 10 == cell % 10 { 0.04 } else { 0.001 };
-    let topics = Dataset::from_probabilities((0..rows * columns).map(chance).collect(), columns);
-    let cells = Vec::from_iter(topics.unwrap().iter().flatten());
-    let data = Dataset::new(&cells, columns).unwrap();
-    let on = |data: &Dataset| data.frequencies().iter().sum::<f64>();
-    let config = Config { epochs: 24, hidden: 200, ..Config::for_data(&data) };
-    let [usual, lagging] = [config.bias_rate, 1.0].map(|bias_rate| {
-        let model = fit(data.clone(), Config { bias_rate, ..config.clone() });
-        on(&model.sample(1000, 20, 0).unwrap()) / on(&data)
-    });
-    assert!((usual - 1.0).abs() < 0.15 && lagging > 1.3, "{usual} and {lagging}");
-}
-
 #[test]
 fn an_adapted_job_keeps_the_seed_that_chose_its_held_out_rows() {
     let mut job = rbm::Job::new("bs4", Config { seed: 7, ..Config::default() });
@@ -228,12 +165,4 @@ fn missing_cells_and_rows_of_no_weight_are_not_taken_for_data() {
     let weighted = data.with_weights(vec![0.0, 1.0]).unwrap();
     assert_eq!(Vec::from_iter(weighted.thinned(1).iter().flatten()), [false, true]);
     assert_eq!(model.transform(&weighted).unwrap().mean_of(&[5.0, 3.0]), 3.0);
-}
-
-#[test]
-fn a_trial_that_diverges_leaves_the_run_to_keep_a_model() {
-    let workspace = Workspace::new();
-    let flags = "--optimizer sgd --momentum 0 --lr 1000 --weight-decay 1";
-    workspace.refuses(&format!("train ls6 {flags} --out run"), "diverged");
-    assert!(workspace.weights("run").iter().all(|weight| weight.is_finite()));
 }

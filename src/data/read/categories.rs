@@ -13,7 +13,8 @@ const MISSING: u16 = u16::MAX;
 pub const NO_STATE: &str = "?";
 
 impl Table<'_> {
-    pub fn categories(&self) -> Result<Found> {
+    /// Every column has the `declared` states, and any others that it shows.
+    pub fn categories(&self, declared: &[String]) -> Result<Found> {
         let (head, what, columns) = (self.source.head(), self.what(), self.choice.columns.len());
         // Each column's values as they come, and each cell's place among them.
         let (mut seen, mut cells) = (vec![Vec::new(); columns], Vec::new());
@@ -41,8 +42,8 @@ impl Table<'_> {
         let found = Vec::from_iter(seen.iter().map(labels));
         let states = found.iter().map(|labels| match head.alphabet {
             Some(alphabet) => alphabet.letters.chars().map(String::from).collect(),
-            None if labels.is_empty() => vec![NO_STATE.into()],
-            None => in_order(spellings(labels)),
+            None if labels.is_empty() && declared.is_empty() => vec![NO_STATE.into()],
+            None => in_order(spellings(&[declared, labels].concat())),
         });
         let states = Categories::try_from(Vec::from_iter(states))?;
         let numbered = |(column, labels): (usize, &Vec<String>)| {
@@ -75,10 +76,10 @@ impl Table<'_> {
 fn spellings(labels: &[String]) -> Vec<String> {
     let is_word = |label: &String| label.chars().count() > 2 || label.eq_ignore_ascii_case("no");
     let is_repeat = |index: usize| {
-        is_word(&labels[index])
-            && labels[..index]
-                .iter()
-                .any(|earlier| earlier.to_lowercase() == labels[index].to_lowercase())
+        let (earlier, label) = (&labels[..index], &labels[index]);
+        earlier.contains(label)
+            || is_word(label)
+                && earlier.iter().any(|earlier| earlier.to_lowercase() == label.to_lowercase())
     };
     (0..labels.len())
         .filter(|&index| !is_repeat(index))

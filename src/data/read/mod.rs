@@ -201,7 +201,9 @@ impl Reading {
         let model = template.map(|like| like.schema);
         let (mut data, rest, remark) =
             match units.or(head.is_categorical.then_some(Units::Categorical)) {
-                Some(Units::Categorical) => table.categories()?,
+                Some(Units::Categorical) => {
+                    table.categories(self.states.as_deref().unwrap_or_default())?
+                }
                 Some(units) if head.is_categorical => {
                     let units = settings::name(units);
                     return Err(refuse(format!(

@@ -35,6 +35,9 @@ pub struct Reading {
     /// Read a table's empty cells as this, such as 0, and not as missing. A model keeps it, and NA undoes it
     #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
     pub blank: Option<String>,
+    /// Give every column these states, whether or not it shows them all, such as 0,1,2 for genotypes
+    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
+    pub states: Option<Vec<String>>,
     /// Among labels, take these as labels too and not as missing, such as NA for Namibia. A model keeps them
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub as_label: Option<Vec<String>>,
@@ -68,6 +71,8 @@ impl Reading {
     pub(super) fn checked_units(&self, named: Option<Units>) -> Result<Option<Units>> {
         let is_sampled = self.sample_values == Some(true);
         let implied = (is_sampled || self.threshold.is_some()).then_some(Units::Binary);
+        let labelled = self.states.as_ref().map(|_| Units::Categorical);
+        let units = named.or(implied).or(labelled);
         match self.threshold {
             Some(threshold) if !threshold.is_finite() => {
                 Err(Error::setting("threshold", format!("must be a number, not {threshold}")))
@@ -78,7 +83,10 @@ impl Reading {
             _ if named.zip(implied).is_some_and(|(named, implied)| named != implied) => {
                 Err(Error::setting("threshold", "and sample-values are for binary and spin units"))
             }
-            _ => self.separator().and(self.decimal()).map(|_| named.or(implied)),
+            _ if labelled.is_some() && units != labelled => {
+                Err(Error::setting("states", "are for categorical units"))
+            }
+            _ => self.separator().and(self.decimal()).map(|_| units),
         }
     }
 

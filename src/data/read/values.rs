@@ -223,7 +223,7 @@ impl Table<'_> {
         let units = "take them as states with --units categorical or as measurements with --units gaussian, ";
         format!(
             "{} holds {value}, but two-valued data is all 0/1, or all -1/1. These values are from {low} to {high}: \
-             {}choose a --threshold X, draw from them with --sample-values, or leave a column out with --skip-columns",
+             {}choose a --threshold X, draw from them with --sample-values, or leave a column out with --skip-columns, or with --weights if it counts rows",
             self.place(place),
             if is_new { units } else { "" }
         )

@@ -240,6 +240,15 @@ fn a_later_file_takes_the_models_states() {
 }
 
 #[test]
+fn declared_states_may_first_appear_in_a_later_file() {
+    let keys = options(toml::toml! { states = ["0", "1", "2"] });
+    let model = read_with("a,b\n0,1\n1,3\n", &keys, None).unwrap().data;
+    assert_eq!(model.schema.states.as_ref().unwrap().labels()[1], ["0", "1", "2", "3"]);
+    let later = read_with("a,b\n2,0\n", &Reading::default(), Some(&model)).unwrap().data;
+    assert_eq!((model.width(), labels(&later)), (7, vec!["2|0".into()]));
+}
+
+#[test]
 fn an_alignment_is_read_as_the_field_writes_it() {
     for text in [
         ">a\nMKV-L\n>b\nMRVWL\n",
