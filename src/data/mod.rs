@@ -39,6 +39,8 @@ pub struct Dataset {
     /// Measurements as a table had them, so that writing them out again loses nothing.
     pub(crate) digits: Option<Vec<f64>>,
     pub(crate) weights: Option<Vec<f32>>,
+    /// Whether those count observations.
+    pub(crate) has_counts: bool,
     pub(crate) labels: Option<Labels>,
     pub(crate) schema: Schema,
     /// Whether the rows are all that there are, and not a sample.
@@ -100,6 +102,7 @@ impl Dataset {
             probabilities: None,
             digits: None,
             weights: None,
+            has_counts: false,
             labels: None,
             schema,
             is_exhaustive: false,
@@ -227,6 +230,7 @@ impl Dataset {
             probabilities: self.probabilities.as_ref().map(|all| pick(all, self.width(), rows)),
             digits: self.digits.as_ref().map(|all| pick(all, self.width(), rows)),
             weights: self.weights.as_ref().map(|all| pick(all, 1, rows)),
+            has_counts: self.has_counts,
             labels: self.labels.as_ref().map(|Labels { headings, cells }| Labels {
                 headings: headings.clone(),
                 cells: pick(cells, headings.len(), rows),

@@ -11,8 +11,6 @@ use crate::kernel::{Isa, share, spans};
 
 /// The most rows that are compared with each other.
 const COMPARED_ROWS: usize = 500_000;
-/// With so few columns, even the rarest pattern may have been seen more than once.
-const FEW_COLUMNS: usize = 12;
 
 impl Dataset {
     /// The same rows, each counting in proportion to its weight.
@@ -31,7 +29,7 @@ impl Dataset {
         } else if weights.iter().all(|&weight| weight == 0.0) {
             return refuse("every row has weight 0".into());
         }
-        Ok(Self { weights: Some(weights), ..self })
+        Ok(Self { weights: Some(weights), has_counts: false, ..self })
     }
 
     /// The same rows, each with its weight divided by the number that agree with it in at least this
@@ -96,14 +94,9 @@ impl Dataset {
             / self.total_weight()
     }
 
-    /// The weights, if they tell how often each pattern was seen. Those of a survey can be whole numbers
-    /// too, but its rows repeat or else none of its weights is one.
+    /// The weights, if they tell how often each row was seen.
     pub(crate) fn counts(&self) -> Option<&[f32]> {
-        let weights = self.weights.as_deref().filter(|_| self.matrix.bits().is_some())?;
-        let are_counts = weights.iter().all(|weight| weight.fract() == 0.0)
-            && (weights.contains(&1.0) || self.columns() <= FEW_COLUMNS)
-            && self.distinct_rows() == self.counted_rows().count();
-        are_counts.then_some(weights)
+        self.weights.as_deref().filter(|_| self.has_counts)
     }
 
     /// The number of rows that these stand for.
@@ -128,12 +121,15 @@ impl Dataset {
     /// A random share of the rows, and the rest, unless one would be empty. Counts are divided.
     pub(crate) fn split(&self, share: f64, mut stream: impl Rng) -> Option<[Self; 2]> {
         let with = |weights: Vec<f32>| {
-            let data = self.clone().with_weights(weights).ok()?;
+            let data = Self { has_counts: true, ..self.clone().with_weights(weights).ok()? };
             Some(data.select(&Vec::from_iter(data.counted_rows())))
         };
         if let Some(counts) = self.counts() {
-            let part =
-                |&count: &f32| (share * f64::from(count) + stream.random::<f64>()).floor() as f32;
+            let mut reached: f64 = stream.random();
+            let part = |&count: &f32| {
+                reached = reached.fract() + share * f64::from(count);
+                reached.floor() as f32
+            };
             let held = Vec::from_iter(counts.iter().map(part));
             let rest = counts.iter().zip(&held).map(|(count, held)| count - held).collect();
             return Some([with(held)?, with(rest)?]);

@@ -43,7 +43,7 @@ fn the_defaults_give_a_subfamily_its_share() {
     };
     workspace.write("family.fasta", String::from_iter((0..400).map(&mut sequence)));
     let [_, messages] = workspace.run("train family.fasta --hidden 300 --out run");
-    assert!(messages.contains("cut short"), "{messages}");
+    assert!(messages.contains("slowed") && messages.contains("for 250 epochs"), "{messages}");
     workspace.run("sample run --count 400 --steps 200 --out new.fasta");
     let is_minor =
         |line: &&str| line.chars().zip(ancestors[1].chars()).filter(|(a, b)| a == b).count() > 7;
@@ -105,6 +105,10 @@ fn a_table_of_counts_stands_for_its_observations() {
     for side in [data.training.data, data.test.unwrap().data] {
         assert!(side.frequencies().iter().all(|rate| (rate - 0.029).abs() < 0.001));
     }
+    // Other weights keep each row to one side.
+    workspace.write("counts.csv", "a,b,c,d,w\n".to_owned() + &String::from_iter((0..16).map(line)));
+    job.amend(&rbm::toml::toml! { weights = "w" }).unwrap();
+    assert_eq!(job.load().unwrap().training.data.rows(), 13);
 }
 
 #[test]

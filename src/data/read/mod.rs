@@ -30,6 +30,9 @@ use crate::settings;
 use crate::text::counted;
 use crate::unit::Units;
 
+/// The names of a column that tells how often each row was seen.
+const COUNTS: [&str; 5] = ["count", "counts", "freq", "frequency", "n"];
+
 /// Data, with a line for the user about it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -201,9 +204,7 @@ impl Reading {
         let model = template.map(|like| like.schema);
         let (mut data, rest, remark) =
             match units.or(head.is_categorical.then_some(Units::Categorical)) {
-                Some(Units::Categorical) => {
-                    table.categories(self.states.as_deref().unwrap_or_default())?
-                }
+                Some(Units::Categorical) => table.categories(&self.states())?,
                 Some(units) if head.is_categorical => {
                     let units = settings::name(units);
                     return Err(refuse(format!(
@@ -224,12 +225,14 @@ impl Reading {
         if let Cow::Owned(renumbered) = renumbered.map_err(|problem| refuse(problem.to_string()))? {
             data = renumbered;
         }
-        let data = self.weighted(data, path, rest.weights)?;
+        let weights_heading = choice.weight.and_then(|column| Some(head.names?.remove(column)));
+        let data = self.weighted(data, path, rest.weights, weights_heading.as_deref())?;
         let missing = Some(data.missing_cells())
             .filter(|&cells| cells > 0)
             .map(|cells| counted(cells, "missing cell"));
         let weighted = data.weights.as_ref().map(|_| match self.reweight {
             Some(_) => format!("reweighted to count as {:.1}", data.total_weight()),
+            None if data.has_counts => format!("seen {} times in all", data.observations()),
             None => "weighted".into(),
         });
         let blank = head.blank.map(|blank| format!("empty cells as {blank}"));
@@ -241,19 +244,28 @@ impl Reading {
         } else {
             format!("; set aside {}", aside.join(", "))
         };
-        let weights_heading = choice.weight.and_then(|column| Some(head.names?.remove(column)));
         Ok(Loaded { data, summary: remarks.join(", ") + &aside, weights_heading })
     }
 
     /// The data with the weights of its own `column`, if it has one, or else of a file.
-    fn weighted(&self, mut data: Dataset, path: &Path, column: Vec<f32>) -> Result<Dataset> {
+    fn weighted(
+        &self,
+        mut data: Dataset,
+        path: &Path,
+        column: Vec<f32>,
+        heading: Option<&str>,
+    ) -> Result<Dataset> {
         if let Some(name) = &self.weights {
             let (path, weights) = if column.is_empty() {
                 (Path::new(name), read_numbers(Path::new(name))?)
             } else {
                 (path, column)
             };
+            // A survey's weights can be whole numbers too, so the name has to say it.
+            let has_counts = heading.is_some_and(|name| COUNTS.contains(&&*name.to_lowercase()))
+                && weights.iter().all(|weight| weight.fract() == 0.0);
             data = data.with_weights(weights).map_err(|problem| Error::format(path, problem))?;
+            data.has_counts = has_counts;
         }
         self.reweight.into_iter().try_fold(data, Dataset::reweighted)
     }

@@ -44,7 +44,7 @@ pub struct Reading {
     /// Take each row as an image of this size, such as 28x28
     #[arg(long, value_name = "HxW", value_parser = parse_shape)]
     pub image_shape: Option<[usize; 2]>,
-    /// A weight for each row: a column of the data, or a file with a number to a row
+    /// A weight for each row: a column of the data, or a file with a number to a row. A column called count or n counts observations
     #[arg(long, value_name = "COLUMN|FILE")]
     pub weights: Option<String>,
     /// Divide each row's weight by the number of rows that share at least this much of it, such as 0.8
@@ -88,6 +88,14 @@ impl Reading {
             }
             _ => self.separator().and(self.decimal()).map(|_| units),
         }
+    }
+
+    /// The declared states, spelled as cells are.
+    pub(super) fn states(&self) -> Vec<String> {
+        let spelled =
+            |state: &str| state.parse().map_or(state.into(), |number: f64| number.to_string());
+        let states = self.states.iter().flatten().map(|state| state.trim());
+        states.filter(|state| !state.is_empty()).map(spelled).collect()
     }
 
     pub(super) fn decimal(&self) -> Result<Option<char>> {

@@ -102,10 +102,13 @@ fn rows_below(header: &str, row: impl Fn(usize) -> String) -> String {
 fn text_beside_numbers_does_not_hide_the_separator() {
     let bmi = |n: usize| if n == 9 { String::new() } else { format!("{},5", 20 + n) };
     let patients = |header| rows_below(header, |n| format!("p{n};Bonn;Mild;{}", bmi(n)));
-    let dated = rows_below("day,mass\n", |n| format!("{n} May 2020 12:00,\"{}\"", bmi(n)));
+    let dated = rows_below("", |n| format!("{n} May 2020 12:00,{}.5", 20 + n));
+    let plots = rows_below("field plot\tyield\n", |n| format!("Plot {n}\t{}.5", 20 + n));
+    let titled =
+        rows_below("The whole trial\nname, a, b\n", |n| format!("p{n}, {}.5, 0.25", 20 + n));
     let spaced = rows_below("", |n| format!("p{n} {},5 1,5 2,5", 20 + n));
-    for (text, columns) in
-        [(patients("who;site;pain;bmi\n"), 1), (patients(""), 1), (dated, 1), (spaced, 3)]
+    let [named, bare] = ["who;site;pain;bmi\n", ""].map(patients);
+    for (text, columns) in [(named, 1), (bare, 1), (dated, 1), (plots, 1), (titled, 2), (spaced, 3)]
     {
         let data = read_as(&text, Units::Gaussian).unwrap().data;
         let second = data.cells().nth(1).unwrap().next().unwrap();
@@ -141,10 +144,10 @@ fn numbers_that_identify_rows_are_no_measurements() {
     for name in ["PatientID", "patient_id", "PatNr", "MRN", "Subject number", "Case No.", "SEQN"] {
         assert_eq!(columns(name, distinct), 1, "{name}");
     }
-    for name in ["acid", "population", "cell number", "sample size"] {
+    for name in ["acid", "population", "cell number", "sample size", "no", "cost_per_patient"] {
         assert_eq!(columns(name, distinct), 2, "{name}");
     }
-    assert_eq!(columns("NO", |n| format!("{n}.25,{n}.5")), 2);
+    assert_eq!(columns("sample", |n| format!("{n}.25,{n}.5")), 2);
 }
 
 #[test]
@@ -241,7 +244,7 @@ fn a_later_file_takes_the_models_states() {
 
 #[test]
 fn declared_states_may_first_appear_in_a_later_file() {
-    let keys = options(toml::toml! { states = ["0", "1", "2"] });
+    let keys = options(toml::toml! { states = ["0.0", " 1", "2", ""] });
     let model = read_with("a,b\n0,1\n1,3\n", &keys, None).unwrap().data;
     assert_eq!(model.schema.states.as_ref().unwrap().labels()[1], ["0", "1", "2", "3"]);
     let later = read_with("a,b\n2,0\n", &Reading::default(), Some(&model)).unwrap().data;

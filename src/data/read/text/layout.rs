@@ -237,11 +237,11 @@ fn is_index(rows: &[Line], column: usize) -> bool {
 
 /// Whether a name is one that identifiers have, as `patient_id`, `PatNr` and `Subject number` are.
 fn says_id(name: &str) -> bool {
-    const CODES: &str =
-        "id nr no eid mrn seqn case participant patient record respondent sample subject";
+    const NAMES: &str = "case eid mrn participant patient record respondent sample seqn subject";
     let name = name.to_snake_case();
-    let last = name.trim_suffix("_number").rsplit('_').next();
-    CODES.split(' ').any(|code| last == Some(code))
+    let noun = name.trim_suffix("_number").trim_suffix("_no");
+    matches!(name.rsplit('_').next(), Some("id" | "nr"))
+        || NAMES.split(' ').any(|known| known == noun)
 }
 
 /// Whether each of several rows has a different name or whole number in a column.

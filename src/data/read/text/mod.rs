@@ -53,9 +53,9 @@ impl Text {
             let outcome = sample::read(&input, separator, &mut rows);
             (separator, rows, outcome)
         }));
-        let best = |misfit: fn(&[Record]) -> sample::Misfit| {
+        let best = |misfit: fn(u8, &[Record]) -> sample::Misfit| {
             (0..tried.len())
-                .min_by_key(|&index| misfit(&tried[index].1))
+                .min_by_key(|&index| misfit(tried[index].0, &tried[index].1))
                 .expect("there are candidates")
         };
         let guess = |index: usize, lines: &mut [_]| {

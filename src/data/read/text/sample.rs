@@ -1,7 +1,5 @@
 //! The first rows of a table as cells, and how well the separator that cut them fits.
 
-use std::cmp::Reverse;
-
 use super::cell::Cell;
 use super::records::{Record, Records};
 use crate::data::read::input::Input;
@@ -64,25 +62,23 @@ pub fn later_half<T>(sample: &[T]) -> &[T] {
 }
 
 /// Faults, from the gravest.
-pub type Misfit = (bool, bool, Option<(usize, Reverse<usize>)>);
+pub type Misfit = (bool, bool, Option<(bool, usize)>);
 
 /// How badly a separator fits. The wrong one leaves rows whole, or cuts them into text. Where the right
-/// one leaves text too, the wrong one cuts rows unevenly, or else finds fewer values.
-pub fn misfit(sample: &[Record]) -> Misfit {
+/// one leaves text too, the wrong one makes rows ragged, or is a mark that text and numbers have in them.
+pub fn misfit(separator: u8, sample: &[Record]) -> Misfit {
     let lines = parse(later_half(sample));
     let [values, texts] = kinds(lines.iter().flat_map(|line| line.cells.iter().copied()));
-    (values == 0, is_whole(sample), (texts > 0).then(|| (uneven(sample), Reverse(values))))
+    let doubt = if b", ".contains(&separator) { texts } else { 0 };
+    (values == 0, is_whole(sample), (texts > 0).then(|| (changes_of_width(sample) > 0, doubt)))
 }
 
 fn is_whole(sample: &[Record]) -> bool {
     later_half(sample).iter().all(|record| record.len() == 1)
 }
 
-/// The rows, among which is any header, that lack the usual number of cells.
-fn uneven(sample: &[Record]) -> usize {
-    let mut widths = Vec::from_iter(later_half(sample).iter().map(Record::len));
-    widths.sort_unstable();
-    sample.iter().filter(|record| widths[widths.len() / 2] != record.len()).count()
+fn changes_of_width(sample: &[Record]) -> usize {
+    later_half(sample).array_windows().filter(|[row, next]| row.len() != next.len()).count()
 }
 
 /// Whether any of a sample's rows of data has text.
@@ -97,6 +93,6 @@ pub fn is_mostly_values(sample: &[Record]) -> bool {
 }
 
 /// How badly a separator fits a table of labels, which need have no values.
-pub fn misfit_of_labels(sample: &[Record]) -> Misfit {
-    (false, is_whole(sample), Some((uneven(sample), Reverse(0))))
+pub fn misfit_of_labels(_: u8, sample: &[Record]) -> Misfit {
+    (false, is_whole(sample), Some((false, changes_of_width(sample))))
 }
